@@ -1,0 +1,1 @@
+"""Turn samples into a probability density without being told its form."""

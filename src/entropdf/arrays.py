@@ -1,0 +1,38 @@
+"""Array types and helpers that every layer uses."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Generator = np.random.Generator
+
+LOG_2PI = float(np.log(2 * np.pi))
+
+
+def logsumexp(values: Array, axis: int = 0) -> Array:
+    """As SciPy's, without its per-call overhead, which dominates in inner loops."""
+    peak = np.max(values, axis=axis, keepdims=True)
+    peak = np.where(np.isfinite(peak), peak, 0.0)
+    with np.errstate(divide="ignore"):
+        return np.log(np.exp(values - peak).sum(axis=axis)) + peak.squeeze(axis)
+
+
+def softmax(values: Array, axis: int = 0) -> Array:
+    shares = np.exp(values - values.max(axis=axis, keepdims=True))
+    return shares / shares.sum(axis=axis, keepdims=True)
+
+
+def effective_size(weights: Array) -> float:
+    """Kish's effective sample size."""
+    relative = weights / weights.max()
+    return float(relative.sum() ** 2 / (relative @ relative))
+
+
+def in_blocks(function: Callable[[Array], Array], rows: Array, size: int = 4096) -> Array:
+    """Apply a row-wise function in blocks, so that its temporaries stay in the cache."""
+    if len(rows) <= size:
+        return function(rows)
+    return np.concatenate([function(rows[start : start + size]) for start in range(0, len(rows), size)])

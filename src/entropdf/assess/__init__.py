@@ -1,0 +1,1 @@
+"""How far to trust a fit: metrics, checks, uncertainty and studies."""

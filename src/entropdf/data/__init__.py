@@ -1,0 +1,1 @@
+"""Validated samples, column descriptions and file readers."""

@@ -1,0 +1,36 @@
+"""Named columns of numbers, as read from a file or a Python object."""
+
+import difflib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from entropdf.arrays import Array
+from entropdf.errors import DataError
+
+ColumnKey = str | int
+
+
+@dataclass(frozen=True)
+class Table:
+    names: tuple[str, ...]
+    values: Array  # (rows, columns), float64, NaN where a cell is missing
+    notes: tuple[str, ...] = ()  # what the reader inferred or left out, a sentence each
+
+
+def column_index(names: Sequence[str], key: ColumnKey) -> int:
+    """The position of a column that is given by name or by position."""
+    if isinstance(key, int | np.integer) and not isinstance(key, bool):
+        if -len(names) <= key < len(names):
+            return int(key) % len(names)
+        raise DataError(f"There is no column {key}: positions run from 0 to {len(names) - 1}.")
+    if key in names:
+        return names.index(key)
+    folded = [name.casefold() for name in names]
+    nearest = difflib.get_close_matches(str(key).casefold(), folded, n=3, cutoff=0.5)
+    if nearest:
+        hint = "The nearest names: " + ", ".join(repr(n) for n in names if n.casefold() in nearest)
+    else:
+        hint = "The columns: " + ", ".join(map(repr, names[:20])) + (", ..." if len(names) > 20 else "")
+    raise DataError(f"There is no column {key!r}. {hint}.")

@@ -1,0 +1,1 @@
+"""Estimation methods, one to a file."""

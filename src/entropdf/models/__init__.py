@@ -1,0 +1,1 @@
+"""Densities as pure functions of arrays."""

@@ -1,0 +1,230 @@
+"""A table, with what the user declared about it, as checked intervals in the user's units."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from entropdf.arrays import Array
+from entropdf.data.inputs import as_numbers
+from entropdf.data.table import ColumnKey, Table, column_index
+from entropdf.errors import DataError
+from entropdf.limits import MAX_COLUMNS
+
+_CENSORING = ("right_censored", "left_censored", "interval_end")
+
+
+@dataclass(frozen=True, eq=False)
+class Measurements:
+    names: tuple[str, ...]
+    lower: Array  # (rows, dim). A missing cell is (-inf, inf)
+    upper: Array  # the same array as `lower` when every cell is exact
+    weights: Array | None
+    limits: Array  # (dim, 2): declared bounds, or the ends of a period
+    periodic: Array  # (dim,) flags
+    row_numbers: Array | None = None  # in the input, counted from 0, where rows have been dropped
+    empty_rows: int = 0  # how many were dropped for holding no value
+    weightless_rows: int = 0
+
+    def __len__(self) -> int:
+        return len(self.lower)
+
+    @property
+    def values(self) -> Array:
+        """The values as read: a censored one's limit, an interval's middle, NaN for a missing one."""
+        if self.upper is self.lower:
+            return self.lower
+        lower, upper = (np.where(np.isinf(end), np.nan, end) for end in (self.lower, self.upper))
+        return np.fmin(lower, upper) / 2 + np.fmax(lower, upper) / 2
+
+    def row_number(self, position: Any) -> Any:
+        return position if self.row_numbers is None else self.row_numbers[position]
+
+    def rows(self, which: Array) -> "Measurements":
+        lower = self.lower[which]
+        return replace(
+            self,
+            lower=lower,
+            upper=lower if self.upper is self.lower else self.upper[which],
+            weights=None if self.weights is None else self.weights[which],
+            row_numbers=self.row_number(np.flatnonzero(which) if which.dtype == bool else which),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Declared:
+    """What the user says about the data. `entropdf.fit` documents the fields."""
+
+    weights: Any = None
+    bounds: Any = None
+    periodic: Any = None
+    right_censored: Any = None
+    left_censored: Any = None
+    interval_end: Any = None
+
+    @property
+    def _side_sources(self) -> list[Any]:
+        sources = [self.weights]
+        for option in _CENSORING:
+            value = getattr(self, option)
+            sources += value.values() if isinstance(value, Mapping) else [value]
+        return [source for source in sources if source is not None]
+
+    @property
+    def side_columns(self) -> list[ColumnKey]:
+        """The columns that are named as weights, flags or interval ends. They come last in the table."""
+        return list(dict.fromkeys(s for s in self._side_sources if isinstance(s, str | int)))
+
+    @property
+    def has_side_arrays(self) -> bool:
+        return any(not isinstance(source, str | int) for source in self._side_sources)
+
+    def apply(self, table: Table, first_row: int = 0, upper: Array | None = None) -> Measurements:
+        """Check the table, and drop the rows that say nothing. With `upper`, it holds lower ends."""
+        dim = len(table.names) - len(self.side_columns)
+        names, lower = table.names[:dim], table.values[:, :dim]
+        if dim > MAX_COLUMNS:
+            raise DataError(
+                f"The data has {dim} columns and {len(lower)} rows; at most {MAX_COLUMNS} columns can be "
+                "fitted together. Are rows and columns swapped? If not, choose fewer columns."
+            )
+        if dim == 0:
+            raise DataError("The data is empty: it has no column to fit.")
+
+        def side(source: Any, option: str) -> Array:
+            if isinstance(source, str | int):
+                return table.values[:, dim + self.side_columns.index(source)]
+            values = as_numbers(source, option)
+            if values.shape != (len(lower),):
+                raise DataError(f"{option} has shape {values.shape}; give one for each of {len(lower)} rows.")
+            return values
+
+        if upper is None:
+            censoring = [
+                (option, j, side(source, option))
+                for option in _CENSORING
+                for j, source in _per_column(getattr(self, option), names, option).items()
+            ]
+            lower, upper = _intervals(lower, names, censoring, first_row)
+        weights = None if self.weights is None else _checked_weights(side(self.weights, "weights"), first_row)
+        limits, periodic = self._limits(names)
+        whole = Measurements(names, lower, upper, weights, limits, periodic)
+        if first_row:
+            whole = replace(whole, row_numbers=np.arange(first_row, first_row + len(whole)))
+        measurements = _informative(whole)
+        _check_bounds(measurements)
+        return measurements
+
+    def _limits(self, names: Sequence[str]) -> tuple[Array, Array]:
+        limits, periodic = np.tile([-np.inf, np.inf], (len(names), 1)), np.zeros(len(names), bool)
+        for j, pair in _per_column(self.bounds, names, "bounds").items():
+            limits[j] = _pair(pair, f"The bounds of {names[j]!r}")
+        for j, pair in _per_column(self.periodic, names, "periodic").items():
+            period = _pair(pair, f"The period of {names[j]!r}")
+            if not np.isfinite(period).all():
+                raise DataError(f"The period of {names[j]!r} needs both ends, such as (0, 360).")
+            if np.isfinite(limits[j]).any() and tuple(limits[j]) != period:
+                raise DataError(f"Column {names[j]!r} is declared both bounded and periodic. Choose one.")
+            limits[j], periodic[j] = period, True
+        return limits, periodic
+
+
+def _per_column(option: Any, names: Sequence[str], label: str) -> dict[int, Any]:
+    if option is None:
+        return {}
+    if isinstance(option, Mapping):
+        return {column_index(names, key): value for key, value in option.items()}
+    if len(names) > 1:
+        raise DataError(f"With several columns, say which one is meant: {label}={{{names[0]!r}: ...}}.")
+    return {0: option}
+
+
+def _pair(pair: Any, what: str) -> tuple[float, float]:
+    try:
+        low, high = pair
+        low, high = -np.inf if low is None else float(low), np.inf if high is None else float(high)
+    except (TypeError, ValueError):
+        raise DataError(f"{what} must be a pair (low, high) of numbers or None, not {pair!r}.") from None
+    if not low < high:
+        raise DataError(f"{what} must have low below high, not {pair!r}.")
+    return low, high
+
+
+def _intervals(
+    values: Array, names: Sequence[str], censoring: list[tuple[str, int, Array]], first_row: int
+) -> tuple[Array, Array]:
+    if not censoring and np.isfinite(values).all():
+        return values, values
+    if np.isinf(values).any():
+        row, j = np.argwhere(np.isinf(values))[0]
+        raise DataError(
+            f"Column {names[j]!r} holds an infinite value, first in row {first_row + row}. "
+            "Replace it with NaN if it is missing, or with the instrument's limit, flagged as censored."
+        )
+    missing = np.isnan(values)
+    lower, upper = np.where(missing, -np.inf, values), np.where(missing, np.inf, values)
+    for option, j, given in censoring:
+        if option == "interval_end":
+            wrong, rule = given < values[:, j], "at least the value itself"
+            upper[:, j] = np.where(np.isnan(given), upper[:, j], given)
+        else:
+            wrong, rule = ~np.isin(given, (0, 1)) & ~missing[:, j], "0 or 1 (false or true)"
+            end, infinity = (upper, np.inf) if option == "right_censored" else (lower, -np.inf)
+            end[given == 1, j] = infinity
+        if wrong.any():
+            row = wrong.argmax()
+            raise DataError(
+                f"{option} of {names[j]!r} must be {rule}, but is {given[row]:g} in row {first_row + row}."
+            )
+    return lower, upper
+
+
+def _checked_weights(weights: Array, first_row: int) -> Array:
+    for wrong, cause in ((~np.isfinite(weights), "missing or infinite"), (weights < 0, "negative")):
+        if wrong.any():
+            raise DataError(
+                f"{wrong.sum()} of the {len(weights)} weights are {cause}, first in row "
+                f"{first_row + wrong.argmax()}. Weights must be 0 or more; 0 leaves a row out."
+            )
+    return weights
+
+
+def _informative(whole: Measurements) -> Measurements:
+    nothing = np.zeros(len(whole), bool)
+    empty = nothing if whole.upper is whole.lower else (np.isinf(whole.lower) & np.isinf(whole.upper)).all(1)
+    weightless = nothing if whole.weights is None else (whole.weights == 0) & ~empty
+    kept = whole.rows(~(empty | weightless)) if empty.any() or weightless.any() else whole
+    exact = kept.upper is kept.lower or np.array_equal(kept.lower, kept.upper)
+    return replace(
+        kept,
+        upper=kept.lower if exact else kept.upper,
+        empty_rows=np.count_nonzero(empty),
+        weightless_rows=np.count_nonzero(weightless),
+    )
+
+
+def _check_bounds(data: Measurements) -> None:
+    for j in np.flatnonzero(np.isfinite(data.limits).any(1) & ~data.periodic):
+        (low, high), lower, upper = data.limits[j], data.lower[:, j], data.upper[:, j]
+        outside = (upper < low) | (lower > high) | ((lower < upper) & ((upper == low) | (lower == high)))
+        if outside.any():
+            first = outside.argmax()
+            raise DataError(
+                f"{outside.sum()} values of {data.names[j]!r} lie outside its declared bounds ({low:g}, "
+                f"{high:g}), first {data.values[first, j]:g} in row {data.row_number(first)}. "
+                "Widen the bounds or correct the values."
+            )
+
+
+def from_censored_data(data: Any, declared: Declared) -> Measurements:
+    """SciPy's `CensoredData`, which has no public accessors."""
+    if declared.side_columns or declared.has_side_arrays:
+        raise DataError(
+            "CensoredData does not keep the order of its rows, so it takes no weights or flags. "
+            "Pass plain values with `right_censored=`, `left_censored=` or `interval_end=`."
+        )
+    exact, left, right, interval = data._uncensored, data._left, data._right, data._interval
+    lower = np.concatenate([exact, np.full(len(left), -np.inf), right, interval[:, 0]])
+    upper = np.concatenate([exact, left, np.full(len(right), np.inf), interval[:, 1]])
+    return declared.apply(Table(("x",), lower[:, None]), upper=upper[:, None])

@@ -1,0 +1,84 @@
+"""Say, in sentences, what was inferred about the data and what was left out."""
+
+import numpy as np
+
+from entropdf.data.column import Column
+from entropdf.data.measurements import Measurements
+from entropdf.data.observations import Observations
+from entropdf.data.totals import Totals
+
+FEW_ROWS = 50
+_CELL_KINDS = ("missing", "left-censored", "right-censored", "known only as intervals")
+
+
+def data_notes(data: Observations, totals: Totals, source: Measurements | None) -> list[str]:
+    """`source`, where all rows are at hand, lets outliers be named by row."""
+    notes = []
+    if totals.empty_rows:
+        notes.append(f"{totals.empty_rows:,} rows were left out: every value in them is missing.")
+    if totals.weightless_rows:
+        notes.append(f"{totals.weightless_rows:,} rows were left out: their weight is 0.")
+    if totals.effective_rows < totals.rows - 0.5:
+        notes.append(f"The rows are weighted, and count as {totals.effective_rows:,.0f} equal ones.")
+    if totals.effective_rows < max(FEW_ROWS, 10 * data.dim):
+        notes.append(
+            f"With only {totals.effective_rows:.0f} rows little is known: the shape is kept simple and wide, "
+            "and the tails are a guess. See `uncertainty` before relying on a quantile."
+        )
+    for j, column in enumerate(data.columns):
+        said = [*_declared(column), *_ties(data, j), *_partial(data, totals, j), *_outliers(data, source, j)]
+        notes += [f"{column.name}: {sentence}" for sentence in said]
+    return notes
+
+
+def _declared(column: Column) -> list[str]:
+    if column.periodic:
+        return [f"declared periodic, from {column.low:g} to {column.high:g}."]
+    if np.isfinite([column.low, column.high]).any():
+        return [f"declared to lie between {column.low:g} and {column.high:g}."]
+    return []
+
+
+def _ties(data: Observations, j: int) -> list[str]:
+    column, said = data.columns[j], []
+    if (widest := 2 * data.blur[:, j].max() * column.scale) > 0:
+        steps = f"a step of {column.step:.6g}"
+        if widest > 1.5 * column.step:
+            steps = f"steps of up to {widest:.3g}"
+        said.append(f"rounded to {steps}; the law beneath the rounding is fitted.")
+    for atom in column.atoms:
+        on_atom = data.exact[:, j] & (column.to_user(data.lower[:, j]) == atom)
+        share = data.weights[on_atom].sum() / data.weights[np.isfinite(data.lower[:, j])].sum()
+        said.append(f"a point mass at {atom:g} holds {share:.1%} of the values; pdf there is a probability.")
+    return said
+
+
+def _partial(data: Observations, totals: Totals, j: int) -> list[str]:
+    column = data.columns[j]
+    said = [
+        f"{count:,} values are {kind}; their rows are used."
+        for count, kind in zip(totals.cells[:, j], _CELL_KINDS, strict=True)
+        if count
+    ]
+    lower, upper = data.lower[:, j], data.upper[:, j]
+    for sign, word, near, far in ((1, "past", lower, upper), (-1, "below", -upper, -lower)):
+        limits = near[np.isinf(far) & np.isfinite(near)]
+        if len(limits) and limits.max() >= far[np.isfinite(far)].max():
+            edge = column.to_user(np.array([sign * limits.max()]))[0]
+            said.append(f"nothing was observed {word} {edge:g}, so the shape {word} it is extrapolated.")
+    return said
+
+
+def _outliers(data: Observations, source: Measurements | None, j: int) -> list[str]:
+    column, (low, high) = data.columns[j], data.fences[j]
+    if np.isinf([low, high]).all():
+        return []
+    values = column.to_user(data.lower[:, j]) if source is None else source.values[:, j]
+    z = column.to_model(values)
+    rows = np.flatnonzero(((z < low) | (z > high)) & np.isfinite(z))
+    listed = ", ".join(
+        f"{values[row]:g}" + ("" if source is None else f" (row {source.row_number(row)})")
+        for row in rows[:20]
+    )
+    counting = "" if source is None else " Rows count from 0."
+    return [f"outliers far from the other values: {listed}. They are kept; check them.{counting}"]

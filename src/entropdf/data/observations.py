@@ -1,0 +1,73 @@
+"""The validated sample that methods fit."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from entropdf.arrays import Array, Generator
+from entropdf.data.column import GAP, Column
+
+
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """Rows in the columns' model coordinates. Every cell is an interval, if only of width 0.
+
+    `lower` and `upper` are the same array when no cell is censored or missing. A missing cell is
+    (-inf, inf). A point mass sits at the middle of its gap. Rounding is not yet applied: see `intervals`.
+    """
+
+    columns: tuple[Column, ...]
+    lower: Array  # (rows, dim)
+    upper: Array
+    blur: Array  # half the width of each cell's rounding interval
+    weights: Array  # positive; they add up to the effective sample size
+    fences: Array  # (dim, 2): values outside them are outliers
+
+    @property
+    def dim(self) -> int:
+        return len(self.columns)
+
+    @property
+    def size(self) -> float:
+        return float(self.weights.sum())
+
+    @property
+    def support(self) -> Array:
+        return np.array([column.support for column in self.columns])
+
+    @property
+    def exact(self) -> Array:
+        """Which cells are neither censored nor missing."""
+        return self.lower == self.upper
+
+    @property
+    def outliers(self) -> Array:
+        """Which rows have a cell outside the fences."""
+        return ((self.upper < self.fences[:, 0]) | (self.lower > self.fences[:, 1])).any(1)
+
+    def rows(self, which: Array) -> "Observations":
+        lower = self.lower[which]
+        upper = lower if self.upper is self.lower else self.upper[which]
+        return replace(self, lower=lower, upper=upper, blur=self.blur[which], weights=self.weights[which])
+
+    def column(self, j: int) -> "Observations":
+        """One column, without the rows that say nothing about it."""
+        lower, upper, blur = (array[:, [j]] for array in (self.lower, self.upper, self.blur))
+        one = Observations(self.columns[j : j + 1], lower, upper, blur, self.weights, self.fences[[j]])
+        return one.rows(np.isfinite(one.lower[:, 0]) | np.isfinite(one.upper[:, 0]))
+
+    def intervals(self) -> tuple[Array, Array]:
+        """Where each cell's true value lies, given rounding, point masses and bounds too."""
+        lower, upper = self.lower - self.blur, self.upper + self.blur
+        for j, column in enumerate(self.columns):
+            for start in column.gaps:
+                inside = (self.lower[:, j] > start) & (self.upper[:, j] < start + GAP)
+                lower[inside, j], upper[inside, j] = start, start + GAP
+            if not column.periodic:
+                lower[:, j], upper[:, j] = np.clip([lower[:, j], upper[:, j]], *column.support)
+        return lower, upper
+
+    def points(self, rng: Generator) -> Array:
+        """The rows, each spread at random over its rounding cell. NaN where a cell is not exact."""
+        lower, upper = (np.where(self.exact, end, np.nan) for end in self.intervals())
+        return lower + rng.random(lower.shape) * (upper - lower)

@@ -1,0 +1,63 @@
+"""Sums over all rows, which add up across the parts of data that is never held whole."""
+
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+
+from entropdf.arrays import Array
+from entropdf.data.measurements import Measurements
+
+
+@dataclass(frozen=True, eq=False)
+class Totals:
+    rows: int
+    empty_rows: int
+    weightless_rows: int
+    log_weight: float  # of the sum of the weights
+    log_square_weight: float
+    sums: Array  # for each column, of the values read
+    cells: Array  # (4, dim): how many are missing, left-censored, right-censored, and intervals
+    digest: str
+
+    @classmethod
+    def of(cls, data: Measurements) -> "Totals":
+        cells = np.zeros((4, len(data.names)), np.int64)
+        digest = hashlib.sha256(np.ascontiguousarray(data.lower))
+        if data.upper is not data.lower:
+            left, right = np.isinf(data.lower), np.isinf(data.upper)
+            between = (data.lower < data.upper) & ~left & ~right
+            cells = np.sum([left & right, left & ~right, right & ~left, between], axis=1)
+            digest.update(np.ascontiguousarray(data.upper))
+        with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
+            log_weight = log_square_weight = np.log(len(data))
+            if data.weights is not None and len(data):
+                largest = data.weights.max()
+                relative = data.weights / largest
+                log_weight = np.log(relative.sum()) + np.log(largest)
+                log_square_weight = np.log(relative @ relative) + 2 * np.log(largest)
+                digest.update(relative)
+            sums = data.lower.sum(0) if data.upper is data.lower else np.nansum(data.values, 0)
+        counts = len(data), int(data.empty_rows), int(data.weightless_rows)
+        return cls(*counts, log_weight, log_square_weight, sums, cells, digest.hexdigest())
+
+    def __add__(self, other: "Totals") -> "Totals":
+        return Totals(
+            self.rows + other.rows,
+            self.empty_rows + other.empty_rows,
+            self.weightless_rows + other.weightless_rows,
+            np.logaddexp(self.log_weight, other.log_weight),
+            np.logaddexp(self.log_square_weight, other.log_square_weight),
+            self.sums + other.sums,
+            self.cells + other.cells,
+            hashlib.sha256((self.digest + other.digest).encode()).hexdigest(),
+        )
+
+    @property
+    def effective_rows(self) -> float:
+        """Kish's effective sample size."""
+        return float(np.round(np.exp(2 * self.log_weight - self.log_square_weight), 6))
+
+    @property
+    def means(self) -> Array:
+        return self.sums / np.maximum(self.rows - self.cells[0], 1)

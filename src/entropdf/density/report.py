@@ -1,0 +1,50 @@
+"""What was read, assumed and chosen, and how the fit went."""
+
+import textwrap
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from entropdf.record import Record
+
+
+@dataclass(frozen=True)
+class ColumnSummary(Record):
+    name: str
+    mean: float  # of the values read, unweighted
+    minimum: float
+    maximum: float
+    missing: int = 0
+    censored: int = 0
+    step: float = 0.0  # of rounding
+    point_masses: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True, repr=False)
+class Report(Record):
+    method: str
+    summary: str  # what was chosen, in plain words
+    rows: int  # used
+    effective_rows: float  # fewer than `rows` when they are weighted
+    parameters: int
+    normaliser_error: float  # of λ0, in nats
+    columns: tuple[ColumnSummary, ...]
+    notes: tuple[str, ...]
+    settings: tuple[tuple[str, str], ...]  # with the data, these reproduce the fit
+    data_hash: str  # SHA-256 of the numbers that were fitted
+    version: str
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**asdict(self), "settings": dict(self.settings)}
+
+    def __repr__(self) -> str:
+        facts = {
+            "Data": f"{self.rows:,} rows of {', '.join(column.name for column in self.columns)}",
+            "Method": f"{self.method}, {self.parameters:,} parameters",
+            "Chosen": self.summary,
+            "λ0 error": f"{self.normaliser_error:.1g} nats",
+        }
+        lines = [*facts.items(), *(("Note", note) for note in self.notes)]
+        return "\n".join(
+            textwrap.fill(text, 100, initial_indent=f"{label:10}", subsequent_indent=" " * 10)
+            for label, text in lines
+        )

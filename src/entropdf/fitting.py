@@ -1,0 +1,145 @@
+"""`fit`: from whatever the user has to a `Density`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from os import PathLike
+from typing import Any, get_args
+
+import numpy as np
+
+from entropdf import __version__
+from entropdf.data.condense import condense
+from entropdf.data.measurements import Declared, Measurements
+from entropdf.data.notes import data_notes
+from entropdf.data.observations import Observations
+from entropdf.data.prepare import prepare
+from entropdf.data.source import Source, open_source
+from entropdf.data.table import ColumnKey
+from entropdf.data.totals import Totals
+from entropdf.density.density import Density
+from entropdf.density.points import to_user
+from entropdf.density.report import ColumnSummary, Report
+from entropdf.errors import DataError
+from entropdf.methods import resolve
+from entropdf.methods.base import Effort, Fit, Method
+
+
+def fit(
+    data: Any,
+    method: str | Method = "auto",
+    *,
+    weights: Any = None,
+    bounds: Any = None,
+    periodic: Any = None,
+    effort: Effort = "normal",
+    rng: Any = 0,
+    columns: ColumnKey | Sequence[ColumnKey] | None = None,
+    right_censored: Any = None,
+    left_censored: Any = None,
+    interval_end: Any = None,
+    checkpoint: str | PathLike[str] | None = None,
+    **read_options: Any,
+) -> Density:
+    """Estimate the probability density of `data`.
+
+    Options that concern a column are given directly in one dimension, and as `{column: option}` in
+    several. Input that can't be used raises `DataError`.
+
+    Args:
+        data: `(n,)` or `(n, d)` numbers, a frame or series, `scipy.stats.CensoredData`, the path of a
+            file or of a folder of files, or a Dask frame or array. NaN marks a missing cell.
+        method: A method's name, or an object such as `NeuralMaxEnt(hidden=(8, 4))`.
+        weights: One for each row, or a column's name. Only their ratios matter.
+        bounds: `(low, high)`, with None for an open end. The density is 0 outside.
+        periodic: The ends of one period, such as `(0, 360)`.
+        effort: "fast", "normal" or "thorough".
+        rng: What `numpy.random.default_rng` takes. The same seed gives the same density.
+        columns: The columns to fit. By default all, or a file's measurement columns.
+        right_censored: Flags, or the name of a flag column: true where the value is only a lower limit.
+        left_censored: The same, where the value is only an upper limit.
+        interval_end: Values, or a column's name: the true value lies between the data's and this one.
+        checkpoint: A file in which a streamed fit keeps its progress, and from which it resumes.
+        read_options: For files: `missing`, `decimal`, `separator`, `header`, `encoding` and `sheet`.
+    """
+    chosen = resolve(method)
+    if effort not in get_args(Effort):
+        raise DataError(f"There is no effort {effort!r}. Choose one of: {', '.join(get_args(Effort))}.")
+    declared = Declared(weights, bounds, periodic, right_censored, left_censored, interval_end)
+    source = open_source(data, columns, declared, read_options)
+    generator = np.random.default_rng(rng)
+    held = source.read()
+    totals = Totals.of(held)
+    observations = _observe(held, totals, chosen)
+    result = chosen.fit(observations, effort, generator)
+    notes = (*source.notes, *data_notes(observations, totals, held), *result.notes)
+    settings = _settings(chosen, effort, rng, source, read_options)
+    return _density(observations, totals, chosen, replace(result, notes=notes), settings)
+
+
+def _observe(data: Measurements, totals: Totals, method: Method) -> Observations:
+    needs = {
+        "weights": totals.effective_rows < totals.rows - 1e-3,
+        "bounds": np.isfinite(data.limits[~data.periodic]).any(),
+        "periodic columns": data.periodic.any(),
+        "censoring": totals.cells[1:].any(),
+        "missing cells": totals.cells[0].any(),
+    }
+    if unmet := [need for need, present in needs.items() if present and need not in method.honours]:
+        raise DataError(f"Method {method.name!r} can't honour {' or '.join(unmet)}. Use method 'auto'.")
+    return prepare(condense(data) if len(data.names) == 1 else data, totals, "point masses" in method.honours)
+
+
+def _settings(
+    method: Method, effort: Effort, rng: Any, source: Source, read_options: dict[str, Any]
+) -> tuple[tuple[str, str], ...]:
+    def shown(value: Any) -> str:
+        if isinstance(value, dict):
+            return "{" + ", ".join(f"{key!r}: {shown(item)}" for key, item in value.items()) + "}"
+        short = isinstance(value, tuple | list) and len(value) <= 20
+        return repr(value) if short or np.isscalar(value) else f"<{type(value).__name__}>"
+
+    given = {**vars(source.declared), **read_options}
+    return (
+        ("method", repr(method)),
+        ("effort", repr(effort)),
+        ("rng", "None" if rng is None else shown(rng)),
+        *((name, shown(value)) for name, value in given.items() if value is not None),
+    )
+
+
+def _density(
+    data: Observations, totals: Totals, method: Method, result: Fit, settings: tuple[tuple[str, str], ...]
+) -> Density:
+    summaries = tuple(
+        ColumnSummary(
+            column.name,
+            float(totals.means[j]),
+            *column.seen,
+            missing=int(totals.cells[0, j]),
+            censored=int(totals.cells[1:, j].sum()),
+            step=column.step,
+            point_masses=column.atoms,
+        )
+        for j, column in enumerate(data.columns)
+    )
+    report = Report(
+        method.name,
+        result.summary,
+        totals.rows,
+        totals.effective_rows,
+        int(result.parameters),
+        float(result.normaliser_error),
+        summaries,
+        result.notes,
+        settings,
+        totals.digest,
+        __version__,
+    )
+    columns = data.columns
+    if result.box is not None:
+        ends = to_user(columns, result.box.T).T.tolist()
+        columns = tuple(
+            replace(column, low=min(low, column.seen[0]), high=max(high, column.seen[1]))
+            for column, (low, high) in zip(columns, ends, strict=True)
+        )
+    return Density(columns, result.law, report, result.formula)

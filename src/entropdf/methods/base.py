@@ -1,0 +1,33 @@
+"""What a method is given and what it returns."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+from entropdf.arrays import Array, Generator
+from entropdf.data.observations import Observations
+from entropdf.models.law import Law
+from entropdf.models.tilted import Tilted
+
+Effort = Literal["fast", "normal", "thorough"]
+
+
+@dataclass(frozen=True)
+class Fit:
+    law: Law  # a Curve in one dimension
+    summary: str  # what was chosen, in plain words
+    parameters: int
+    normaliser_error: float = 0.0  # of λ0, in nats
+    notes: tuple[str, ...] = ()
+    formula: Tilted | None = None  # the readable q, gi, λi and λ0, where the density is one such model
+    box: Array | None = None  # (dim, 2): where the method itself bounds the density
+
+
+class Method(ABC):
+    name: ClassVar[str]
+    # Out of: weights, bounds, periodic columns, censoring, missing cells, point masses.
+    honours: ClassVar[frozenset[str]] = frozenset({"weights", "bounds"})
+
+    @abstractmethod
+    def fit(self, data: Observations, effort: Effort, rng: Generator) -> Fit:
+        """Raise `DataError` where the method does not apply, and `FitError` where it fails."""

@@ -1,0 +1,208 @@
+"""The form in which every one-dimensional density answers queries."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from entropdf.arrays import LOG_2PI, Array, Generator
+from entropdf.models.law import Law
+from entropdf.models.lookup import Lookup
+from entropdf.record import Record
+
+FARTHEST = 1e300
+
+
+@dataclass(frozen=True)
+class Tail(Record):
+    """A generalised Pareto law of the distance past an end."""
+
+    scale: float
+    shape: float  # positive; moments of order 1 / shape and above don't exist
+
+    def log_survival(self, distance: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return -np.log1p(np.minimum(distance * (self.shape / self.scale), FARTHEST)) / self.shape
+
+    def log_decay(self, distance: Array) -> Array:
+        """The log-density, less its value at distance 0."""
+        return self.log_survival(distance) * (1 + self.shape)
+
+    def distance(self, log_survival: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return self.scale / self.shape * np.expm1(-self.shape * log_survival)
+
+
+def segment_masses(knots: Array, heights: Array) -> Array:
+    """The integrals of exp(a straight line) between neighbouring knots."""
+    peaks = np.maximum(heights[1:], heights[:-1])
+    return np.diff(knots) * np.exp(peaks) * special.exprel(-np.abs(np.diff(heights)))
+
+
+@dataclass(frozen=True, eq=False)
+class Curve(Law):
+    """A log-density that is linear between knots, with a Pareto tail or a hard bound at each end.
+
+    Its cdf and quantiles have closed forms, so they invert each other to rounding error. Upper-tail
+    functions are the lower-tail ones of the mirror image, never 1 - cdf. A repeated knot is a jump.
+    The methods other than `logpdf` and `sample` take flat arrays.
+    """
+
+    knots: Array
+    heights: Array
+    left: Tail | None
+    right: Tail | None
+
+    @classmethod
+    def normalised(cls, knots: Array, heights: Array, left: Tail | None, right: Tail | None) -> "Curve":
+        return cls(knots, heights - np.log(cls(knots, heights, left, right).mass), left, right)
+
+    @property
+    def dim(self) -> int:
+        return 1
+
+    @cached_property
+    def mirror(self) -> "Curve":
+        return Curve(-self.knots[::-1], self.heights[::-1], self.right, self.left)
+
+    @cached_property
+    def tail_masses(self) -> tuple[float, float]:
+        return (
+            float(np.exp(self.heights[0]) * self.left.scale) if self.left else 0.0,
+            float(np.exp(self.heights[-1]) * self.right.scale) if self.right else 0.0,
+        )
+
+    @cached_property
+    def cumulative(self) -> Array:
+        return np.cumsum(np.r_[self.tail_masses[0], segment_masses(self.knots, self.heights)])
+
+    @property
+    def mass(self) -> float:
+        return float(self.cumulative[-1] + self.tail_masses[1])
+
+    @property
+    def is_valid(self) -> bool:
+        return abs(self.mass - 1) < 1e-6 and bool((np.diff(self.knots) >= 0).all())
+
+    @cached_property
+    def _slopes(self) -> Array:
+        widths = np.diff(self.knots)
+        slopes = np.divide(np.diff(self.heights), widths, out=np.zeros_like(widths), where=widths > 0)
+        flat = 1e-30 / np.where(widths > 0, widths, 1)  # spares the formulas a case for slope 0
+        return np.where(slopes == 0, flat, slopes)
+
+    @cached_property
+    def _gains(self) -> Array:
+        return np.exp(self.heights[:-1]) / self._slopes
+
+    @cached_property
+    def _segment_at(self) -> Lookup:
+        low, middle, high = np.interp([0.1, 0.5, 0.9], self.cumulative, self.knots)
+        width = max(high - low, 1e-300)
+        return Lookup(self.knots[1:-1], lambda x: np.arctan((x - middle) / width) / np.pi + 0.5)
+
+    @cached_property
+    def _segment_of_mass(self) -> Lookup:
+        return Lookup(self.cumulative[1:-1], lambda p: p)
+
+    def _locate(self, x: Array) -> tuple[Array, Array, bool]:
+        """Each point's segment and its offset in it, and whether all points lie between the ends."""
+        inside = np.minimum(np.maximum(x, self.knots[0]), self.knots[-1])
+        within = not (inside != x).any()
+        segment = self._segment_at(inside if within else np.nan_to_num(inside))
+        return segment, inside - self.knots.take(segment), within
+
+    def _ends(self, x: Array) -> list[tuple[Array, Array, Tail | None, int]]:
+        """For each end: which points lie past it, how far, its tail, and its index."""
+        below, above = x < self.knots[0], x > self.knots[-1]
+        return [
+            (below, self.knots[0] - x[below], self.left, 0),
+            (above, x[above] - self.knots[-1], self.right, -1),
+        ]
+
+    def log_density(self, x: Array) -> Array:
+        segment, offset, within = self._locate(x)
+        result = self.heights.take(segment) + self._slopes.take(segment) * offset
+        for past, distance, tail, end in () if within else self._ends(x):
+            result[past] = self.heights[end] + tail.log_decay(distance) if tail else -np.inf
+        return result
+
+    def logpdf(self, x: Array) -> Array:
+        return self.log_density(x[:, 0])
+
+    def slope(self, x: Array) -> Array:
+        """The derivative of the log-density."""
+        segment, offset, _ = self._locate(x)
+        result = self._slopes.take(segment) + 0 * offset
+        for past, distance, tail, end in self._ends(x):
+            inwards = 1 + 2 * end
+            result[past] = inwards * (1 + tail.shape) / (tail.scale + tail.shape * distance) if tail else 0
+        return result
+
+    def cdf(self, x: Array) -> Array:
+        segment, offset, within = self._locate(x)
+        rise = np.expm1(self._slopes.take(segment) * offset)
+        result = np.minimum(self.cumulative.take(segment) + self._gains.take(segment) * rise, 1.0)
+        for past, distance, tail, end in () if within else self._ends(x):
+            beyond = self.tail_masses[end] * np.exp(tail.log_survival(distance)) if tail else 0.0
+            result[past] = 1 - beyond if end else beyond
+        return result
+
+    def sf(self, x: Array) -> Array:
+        return self.mirror.cdf(-x)
+
+    def logcdf(self, x: Array) -> Array:
+        below = self.cdf(x)
+        with np.errstate(divide="ignore"):
+            result = np.log(below)
+        high = below > 0.99
+        if high.any():
+            result[high] = np.log1p(-self.sf(x[high]))
+        if self.left and (past := x < self.knots[0]).any():
+            result[past] = np.log(self.tail_masses[0]) + self.left.log_survival(self.knots[0] - x[past])
+        return result
+
+    def logsf(self, x: Array) -> Array:
+        return self.mirror.logcdf(-x)
+
+    def ppf(self, p: Array) -> Array:
+        """Quantiles; NaN outside [0, 1]."""
+        with np.errstate(all="ignore"):
+            segment = self._segment_of_mass(p)
+            rise = np.maximum((p - self.cumulative.take(segment)) / self._gains.take(segment), -1.0)
+            result = self.knots.take(segment) + np.log1p(rise) / self._slopes.take(segment)
+            result = np.minimum(result, self.knots[1:].take(segment))
+            if (low := p <= self.cumulative[0]).any():
+                past = self.left.distance(np.log(p[low] / self.tail_masses[0])) if self.left else 0.0
+                result[low] = np.where(p[low] < 0, np.nan, self.knots[0] - past)
+        if (high := p > max(0.75, self.cumulative[-1] - 1e-6)).any():
+            result[high] = self.isf(1 - p[high])
+        return result
+
+    def isf(self, p: Array) -> Array:
+        return -self.mirror.ppf(p)
+
+    def sample(self, n: int, rng: Generator) -> Array:
+        return self.ppf(rng.random(n) + 2.0**-55)[:, None]
+
+    def to_normal(self, x: Array) -> Array:
+        """Normal scores: the standard normal quantiles of the cdf. Finite on a bound too."""
+        below = self.cdf(x)
+        result = special.ndtri(below)
+        for side, far, sign in ((self, below < 1e-4, 1), (self.mirror, below > 1 - 1e-4, -1)):
+            if far.any():
+                log_mass = side.logcdf(sign * x[far])
+                result[far] = sign * special.ndtri_exp(np.where(np.isinf(log_mass), -36.0, log_mass))
+        return result
+
+    def from_normal(self, u: Array) -> Array:
+        mass = np.maximum(special.ndtr(-np.abs(u)), 1e-300)
+        result, upper = np.empty_like(mass), u > 0
+        result[upper], result[~upper] = self.isf(mass[upper]), self.ppf(mass[~upper])
+        return result
+
+    def normal_scores(self, x: Array) -> tuple[Array, Array]:
+        """The normal scores, and the logarithm of their derivative."""
+        scores = self.to_normal(x)
+        return scores, self.log_density(x) + 0.5 * (scores**2 + LOG_2PI)

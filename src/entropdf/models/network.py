@@ -1,0 +1,57 @@
+"""A multilayer perceptron, written once for NumPy (queries) and JAX (training)."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from entropdf.arrays import Array, Generator
+from entropdf.models.tilted import Constraints
+
+Layers = Sequence[tuple[Any, Any]]  # weights (..., inputs, outputs) and biases (..., 1, outputs)
+
+ACTIVATIONS: dict[str, Callable[[Any, Any], Any]] = {
+    "relu": lambda xp, x: xp.maximum(x, 0),
+    "swish": lambda xp, x: 0.5 * x * (1 + xp.tanh(0.5 * x)),
+    "tanh": lambda xp, x: xp.tanh(x),
+    "sigmoid": lambda xp, x: 0.5 * (1 + xp.tanh(0.5 * x)),
+    "softplus": lambda xp, x: xp.logaddexp(x, 0),
+    "gelu": lambda xp, x: 0.5 * x * (1 + xp.tanh(0.7978845608 * (x + 0.044715 * x * x * x))),
+}
+
+
+def forward(layers: Layers, activation: str, x: Any) -> Any:
+    """Apply the layers, with no activation after the last. Leading axes of the weights broadcast."""
+    xp = layers[0][0].__array_namespace__()
+    for weights, biases in layers[:-1]:
+        x = ACTIVATIONS[activation](xp, x @ weights + biases)
+    return x @ layers[-1][0] + layers[-1][1]
+
+
+def initial_layers(
+    sizes: Sequence[int], members: tuple[int, ...], rng: Generator
+) -> list[tuple[Array, Array]]:
+    """Random layers for an array of networks, of shape `members`, with inputs of about unit spread."""
+    layers = []
+    for inputs, outputs in pairwise(sizes):
+        weights = rng.normal(0, np.sqrt(2 / inputs), (*members, inputs, outputs))
+        biases = rng.normal(0, 0.1 if layers else 1.0, (*members, 1, outputs))
+        layers.append((weights, biases))
+    return layers
+
+
+@dataclass(frozen=True, eq=False)
+class Network(Constraints):
+    """Constraint functions that are the outputs of a network."""
+
+    layers: tuple[tuple[Array, Array], ...]
+    activation: str
+
+    def __call__(self, x: Array) -> Array:
+        return forward(self.layers, self.activation, x)
+
+    @property
+    def parameters(self) -> int:
+        return sum(weights.size + biases.size for weights, biases in self.layers)

@@ -1,0 +1,49 @@
+"""The one model: p(x) = q(x) exp(-λ0 - Σ λi gi(x))."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from entropdf.arrays import Array, Generator
+from entropdf.models.law import Law
+from entropdf.record import Record
+
+
+class Constraints(Record, ABC):
+    @abstractmethod
+    def __call__(self, x: Array) -> Array:
+        """The constraint functions gi at `(n, dim)` points, `(n, constraints)`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tilted(Law):
+    """The density nearest to the reference q, in relative entropy, that meets the constraints."""
+
+    reference: Law
+    constraints: Constraints
+    multipliers: Array
+    log_normaliser: float  # λ0
+    ceiling: float = np.inf  # caps -Σ λi gi, which makes rejection sampling exact
+
+    @property
+    def dim(self) -> int:
+        return self.reference.dim
+
+    def log_tilt(self, x: Array) -> Array:
+        return np.minimum(-(self.constraints(x) @ self.multipliers), self.ceiling)
+
+    def logpdf(self, x: Array) -> Array:
+        result = self.reference.logpdf(x)
+        inside = result > -np.inf
+        result[inside] += self.log_tilt(x[inside]) - self.log_normaliser
+        return result
+
+    def sample(self, n: int, rng: Generator) -> Array:
+        acceptance = np.exp(self.log_normaliser - self.ceiling)
+        kept, count = [np.empty((0, self.dim))], 0
+        while count < n:
+            x = self.reference.sample(int(min(1.1 * (n - count) / acceptance + 16, 16384)), rng)
+            kept.append(x[self.log_tilt(x) - self.ceiling > -rng.exponential(size=len(x))])
+            count += len(kept[-1])
+        return np.concatenate(kept)[:n]

@@ -1,0 +1,88 @@
+"""What the text of one cell means."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable
+from enum import StrEnum
+
+
+class Kind(StrEnum):
+    NUMBER = "numbers"
+    DATE = "dates or times"
+    TEXT = "text"
+    MISSING = "empty"
+
+
+class Native(str):
+    """A number that its file stores as a number, so that no decimal mark is in question."""
+
+
+_MISSING = "na n/a n.a. nan -nan null none nil missing n.d. n/d nd - -- --- – — . .. ... ? <na> \\n"
+_ERRORS = "#N/A #DIV/0! #VALUE! #REF! #NAME? #NUM! #NULL! #SPILL! #CALC! #NV #WERT! #ZAHL! #BEZUG!"
+# Listed case by case, because "Na" and "Nd" are elements.
+MISSING = frozenset(f"{_MISSING} {_MISSING.upper()} {_ERRORS} NaN NaT None Null Missing N/a".split()) | {""}
+FLAGS = dict.fromkeys(["true", "t", "yes", "y", "wahr", "ja"], 1.0)
+FLAGS |= dict.fromkeys(["false", "f", "no", "n", "falsch", "nein"], 0.0)
+
+_GAPS = " \u00a0\u202f\u2009'’"  # may stand between thousands with either decimal mark
+_SIGNS = "−–－＋．"
+_OTHER = {".": ",", ",": "."}
+_PLAIN = {
+    mark: str.maketrans(_SIGNS + "dD" + mark, "---+.ee.", _GAPS + other) for mark, other in _OTHER.items()
+}
+_NUMBER = {
+    mark: re.compile(
+        rf"[-+−–－＋]?(?:(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other}{_GAPS}]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}(?=\.))"
+        rf"(?:[{mark}．]\d*)?|[{mark}]\d+)(?:[eE][-+−]?\d+|[dD][-+]\d+)?|(?i:inf|infinity))"
+    )
+    for mark, other in _OTHER.items()
+}
+EITHER_WAY = re.compile(r"[-+−–]?[1-9]\d{0,2}([.,])\d{3}")  # 1,234: a thousand and more, or one and a bit
+_MONTH = r"(?:jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
+_DATE = re.compile(
+    rf"(?:\d{{1,4}}([-/.])\d\d?\1\d{{1,4}}|\d\d?:\d\d|\d{{4}}[-/]\d\d?$|\d\d?[-. ]+{_MONTH}|{_MONTH}[- ]\d)"
+    r"(?:[-+:./ \dTZ]|, |[ap]m|utc|gmt)*",
+    re.IGNORECASE,
+)
+
+
+def parse_number(cell: str, mark: str) -> float | None:
+    if isinstance(cell, Native):
+        return float(cell)
+    if cell in MISSING:
+        return math.nan
+    return float(cell.translate(_PLAIN[mark])) if _NUMBER[mark].fullmatch(cell) else None
+
+
+def kind_of(cell: str) -> Kind:
+    if cell in MISSING:
+        return Kind.MISSING
+    if _NUMBER["."].fullmatch(cell) or _NUMBER[","].fullmatch(cell):
+        return Kind.NUMBER
+    return Kind.DATE if _DATE.fullmatch(cell) else Kind.TEXT
+
+
+def column_kind(cells: Iterable[str], missing: frozenset[str]) -> Kind:
+    """The kind of most cells, so that a typo leaves a column numeric and is then reported."""
+    counts = Counter(kind_of(cell) for cell in cells if cell not in missing)
+    commonest = max((Kind.NUMBER, Kind.DATE, Kind.TEXT), key=counts.__getitem__)
+    return commonest if counts[commonest] else Kind.MISSING
+
+
+def proven_mark(cells: Iterable[str]) -> str | None:
+    """The decimal mark of the first cells that can be read in only one way."""
+    votes: Counter[str] = Counter()
+    for cell in cells:
+        if ("." in cell or "," in cell) and not isinstance(cell, Native):
+            marks = [mark for mark in _OTHER if _NUMBER[mark].fullmatch(cell)]
+            if len(marks) == 1:
+                votes[marks[0]] += 1
+                if votes[marks[0]] == 20:
+                    break
+    return votes.most_common(1)[0][0] if votes else None
+
+
+def is_mistyped_number(cell: str) -> bool:
+    """Such as "12.3x", "<5" or "about 12", unlike a sentence or a name such as "PM2.5"."""
+    return len(cell.split()) <= 2 and re.search(r"(?<![\w.(\[/^-])-?\d", cell) is not None

@@ -1,0 +1,77 @@
+"""Rows of text cells, from a text file or a sheet, as a table of numbers."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from entropdf.arrays import Array
+from entropdf.data.files.cells import Kind, proven_mark
+from entropdf.data.files.layout import Row, find_layout
+from entropdf.data.files.numbers import NumberReader
+from entropdf.data.files.options import ReadOptions
+from entropdf.data.files.sieve import RowSieve, without_bare_total
+from entropdf.data.files.source import Block, Request, unique_names
+
+
+class Grid:
+    """The part of a source that text files and sheets share. They add `_blocks` and `estimated_rows`."""
+
+    unit = "Line"
+    estimated_rows: int
+
+    def __init__(self, head: Sequence[Row], options: ReadOptions, spaced: bool = False) -> None:
+        self.options, self.spaced = options, spaced
+        self.layout = layout = find_layout(head, options, spaced)
+        self.above, self.first_rows = head[: layout.start], head[layout.start :]
+        self.notes: list[str] = []
+        skipped = [line for line, cells in self.above if any(cells) and line != layout.header]
+        if not layout.header:
+            self.notes.append("Found no names: the first row of numbers is data.")
+        if skipped:
+            names = f"; the names are on {self.unit.lower()} {layout.header}" if layout.header else ""
+            count = f"{len(skipped)} {self.unit.lower()}{'s' * (len(skipped) > 1)}"
+            self.notes.append(f"Skipped {count} of titles, units or comments above the data{names}.")
+        self.names = unique_names(layout.names, self.notes)
+        self.kinds = tuple(layout.kinds)
+        self._sample = self._sieve(lenient=True).data_rows(self.first_rows)
+        numeric = [column for column, kind in enumerate(self.kinds) if kind is Kind.NUMBER]
+        marks = {proven_mark(cells[column] for _, cells in self._sample[:300]) for column in numeric} - {None}
+        self.file_mark = marks.pop() if len(marks) == 1 else None
+
+    def head(self, names: tuple[str, ...]) -> Array:
+        request = Request(names, lenient=True)
+        return self.convert(self._sample, request, self.readers(request))[1]
+
+    def blocks(self, request: Request) -> Iterator[Block]:
+        sieve, readers = self._sieve(request.lenient), self.readers(request)
+        blocks = self._blocks(request, sieve, readers)
+        yield from blocks if request.originals else without_bare_total(blocks, self.notes)
+        self.notes += sieve.notes()
+        if commas := [reader.name for reader in readers if reader.mark == ","]:
+            self.notes.append(f"Read a comma as the decimal mark in {', '.join(map(repr, commas))}.")
+
+    def _blocks(self, request: Request, sieve: RowSieve, readers: list[NumberReader]) -> Iterable[Block]:
+        raise NotImplementedError
+
+    def _sieve(self, lenient: bool) -> RowSieve:
+        return RowSieve(
+            self.layout, self.above, self.first_rows, self.options, self.unit, self.spaced, lenient
+        )
+
+    def readers(self, request: Request) -> list[NumberReader]:
+        return [
+            NumberReader(name, self.options, self.file_mark, name in request.side, request.lenient)
+            for name in request.names
+        ]
+
+    def convert(self, rows: Sequence[Row], request: Request, readers: list[NumberReader]) -> Block:
+        columns = dict(zip(self.names, zip(*(cells for _, cells in rows), strict=False), strict=False))
+        values = np.empty((len(rows), len(readers)))
+        for position, reader in enumerate(readers):
+            cells = columns.get(reader.name, ())
+            values[:, position] = reader.read(cells, lambda row: f"{self.unit} {rows[row][0]}")
+        if not request.originals:
+            return None, values
+        from entropdf.data.files.arrow import text_batch
+
+        return text_batch({name: columns.get(name, ()) for name in self.names}), values

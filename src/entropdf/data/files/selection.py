@@ -1,0 +1,131 @@
+"""Choose the columns that hold measurements."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from entropdf.arrays import Array
+from entropdf.data.files.cells import Kind
+from entropdf.data.files.source import Source
+from entropdf.data.table import ColumnKey, column_index
+from entropdf.errors import DataError
+
+_ID = re.compile(r"(?i:(.*[\W_])?(id|uid|uuid)|id[\W_].*|unnamed: \d+|__index_level_\d+__)|.*[a-z](ID|Id)")
+_COUNTER = re.compile(r"(?i)(.*[\W_])?(#|no|nr|num|number|index|idx|row|rownames|record|obs|serial)\.?")
+_TIME = re.compile(r"(?i)(.*[\W_])?(t|time|zeit|date|datum|day|datetime|timestamp|epoch)([\W_].*)?")
+_STAMP = re.compile(r"(?i)(.*[\W_])?(date|datum|datetime|timestamp|epoch)([\W_].*)?")
+_DATE_PARTS = {  # the greatest value under each name
+    **dict.fromkeys(["year", "yyyy", "yy", "yr", "jahr"], 2200),
+    **dict.fromkeys(["month", "mon", "mo", "monat"], 12),
+    **dict.fromkeys(["day", "dd", "dy", "doy", "tag"], 366),
+    **dict.fromkeys(["hour", "hh", "hr"], 24),
+    **dict.fromkeys(["minute", "min", "mm", "mn", "second", "sec", "ss"], 60),
+}
+_CONSTANT = "constant"
+
+
+def find_column(names: Sequence[str], key: ColumnKey) -> str:
+    if isinstance(key, str) and key not in names:
+        alike = [name for name in names if _folded(name) == _folded(key)]
+        if len(alike) == 1:
+            return alike[0]
+        if key.isdecimal():
+            key = int(key)
+    return names[column_index(names, key)]
+
+
+def _folded(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def pick_measurements(
+    source: Source,
+    side: Sequence[str],
+    clean: Callable[[Array], Array],
+    scan: Callable[[tuple[str, ...]], Iterator[Array]],
+) -> tuple[tuple[str, ...], list[str]]:
+    """The chosen names, and notes on the others. `clean` blanks missing codes, `scan` reads all rows."""
+    kinds = {name: kind for name, kind in zip(source.names, source.kinds, strict=True) if name not in side}
+    numeric = tuple(name for name, kind in kinds.items() if kind in (Kind.NUMBER, Kind.MISSING))
+    head = dict(zip(numeric, clean(source.head(numeric)).T, strict=True)) if numeric else {}
+    known = {name: values[np.isfinite(values)] for name, values in head.items()}
+    reasons: dict[str, str] = {name: kind for name, kind in kinds.items() if name not in numeric}
+    reasons |= dict.fromkeys(_date_parts(known), "part of a date")
+    for name, values in known.items():
+        if name not in reasons and (reason := _why_no_measurement(name, values)):
+            reasons[name] = reason
+    flat = tuple(name for name in numeric if reasons.get(name) in (Kind.MISSING, _CONSTANT))
+    # A dry spell or a sorted file looks constant at first: only all of the rows can tell.
+    for name, reason in zip(flat, _flatness(scan(flat), len(flat)) if flat else [], strict=True):
+        reasons[name] = reason
+    chosen = [name for name in kinds if not reasons.get(name)]
+    filled = [name for name in numeric if reasons.get(name) != Kind.MISSING]
+    varying = [name for name in filled if reasons.get(name) != _CONSTANT]
+    chosen = chosen or next((lone for lone in (filled, varying) if len(lone) == 1), [])
+    groups: dict[str, list[str]] = {}
+    for name in kinds:
+        if name not in chosen:
+            groups.setdefault(reasons[name], []).append(name)
+    notes = [
+        f"Left out {', '.join(map(repr, names[:30]))}{', ...' * (len(names) > 30)}: {reason}."
+        for reason, names in groups.items()
+    ]
+    if not chosen:
+        way_out = (
+            "Each row must be one observation." if source.estimated_rows < 3 else "Name the columns to use."
+        )
+        raise DataError(" ".join(["No column holds measurements.", *notes, way_out]))
+    return tuple(chosen), notes
+
+
+def _date_parts(columns: dict[str, Array]) -> list[str]:
+    parts = {
+        name: limit
+        for name, values in columns.items()
+        if (limit := _DATE_PARTS.get(name.lower())) and len(values) and _is_whole(values)
+        if values.min() >= 0 and values.max() <= limit
+    }
+    if len(parts) > 1 and set(parts.values()) - {24, 60}:
+        return list(parts)
+    # Alone, "day" or "mm" may well be a measurement.
+    return [name for name, limit in parts.items() if limit == 12 or columns[name].min() > 1500]
+
+
+def _is_whole(values: Array) -> bool:
+    return bool(np.all(values == np.round(values)))
+
+
+def _why_no_measurement(name: str, values: Array) -> str | None:
+    if not len(values):
+        return Kind.MISSING
+    if _ID.fullmatch(name) and _is_whole(values):
+        return "row counter or id"
+    if values.min() == values.max():
+        return _CONSTANT
+    with np.errstate(over="ignore", invalid="ignore"):
+        steps = np.diff(values)
+        is_even = (
+            len(steps) > 3 and steps[0] > 0 and np.isclose(steps, np.median(steps), 1e-3, 0).mean() > 0.9
+        )
+    if (_STAMP.fullmatch(name) and values.min() > 10_000) or (
+        _TIME.fullmatch(name) and is_even and steps.min() > 0
+    ):
+        return Kind.DATE
+    counts = np.all(steps == 1) and (len(values) >= 10 or (values[0] in (0, 1) and len(values) > 2))
+    if _is_whole(values) and (
+        counts or (_COUNTER.fullmatch(name) and steps.min() > 0 and np.median(steps) <= 2)
+    ):
+        return "row counter or id"
+    return None
+
+
+def _flatness(batches: Iterator[Array], width: int) -> list[str]:
+    """For each column "empty", "constant" or, as soon as it varies, ""."""
+    low, high = np.full((2, width), np.nan)
+    for values in batches:
+        low, high = np.fmin(low, np.fmin.reduce(values)), np.fmax(high, np.fmax.reduce(values))
+        if np.all(low < high):
+            break
+    return ["" if a < b else _CONSTANT if a == b else Kind.MISSING for a, b in zip(low, high, strict=True)]

@@ -1,0 +1,82 @@
+"""What every file format offers to the rest of the reader."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
+
+from entropdf import limits
+from entropdf.arrays import Array
+from entropdf.data.files.cells import Kind
+from entropdf.errors import DataError
+
+if TYPE_CHECKING:
+    from pyarrow import RecordBatch
+
+BATCH_CELLS = 1_000_000
+HEAD_ROWS = 2000  # the layout and the kinds of the columns are judged from these
+Block = tuple["RecordBatch | None", Array]
+
+
+class NoRowsError(DataError):
+    """A file or a sheet without data, which is no fault while others have some."""
+
+
+@dataclass(frozen=True)
+class Request:
+    names: tuple[str, ...]
+    side: tuple[str, ...] = ()  # those of the names that may hold true/false words
+    originals: bool = False  # also every column as the file has it
+    lenient: bool = False  # what is no number is missing
+
+
+class Source(Protocol):
+    names: tuple[str, ...]
+    estimated_rows: int
+    notes: list[str]  # a full pass may add to them
+
+    @property
+    def kinds(self) -> tuple[Kind, ...]: ...
+
+    def head(self, names: tuple[str, ...]) -> Array:
+        """The first rows, read leniently."""
+
+    def blocks(self, request: Request) -> Iterator[Block]: ...
+
+
+def check_width(columns: int) -> None:
+    if columns > limits.MAX_FILE_COLUMNS:
+        raise DataError(
+            f"The table has {columns:,} columns, over the limit of {limits.MAX_FILE_COLUMNS:,}. "
+            "If each row is a variable, swap rows and columns."
+        )
+
+
+def unique_names(given: Sequence[str], notes: list[str]) -> tuple[str, ...]:
+    """Unnamed columns become x, or x0, x1, ...; a second "a" becomes "a_2"."""
+    check_width(len(given))
+    names: dict[str, None] = {}
+    reserved = set(given)
+    copies: dict[str, int] = {}
+    for position, written in enumerate(given):
+        name = stem = written or ("x" if len(given) == 1 else f"x{position}")
+        while name in names or (name != written and name in reserved):
+            copies[stem] = copies.get(stem, 1) + 1
+            name = f"{stem}_{copies[stem]}"
+        if written and name != written:
+            notes.append(f"Column {position} repeats the name {written!r}, and is called {name!r}.")
+        names[name] = None
+    return tuple(names)
+
+
+@contextmanager
+def damage_as_error(what: str) -> Iterator[None]:
+    """The libraries raise all sorts on a damaged file, down to a Rust panic, which is no `Exception`."""
+    try:
+        yield
+    except (DataError, KeyboardInterrupt, SystemExit, GeneratorExit):
+        raise
+    except BaseException as error:
+        raise DataError(
+            f"This is no readable {what}: {str(error).strip().rstrip('.')}. Save it again."
+        ) from error

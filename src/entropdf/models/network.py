@@ -52,6 +52,10 @@ class Network(Constraints):
     def __call__(self, x: Array) -> Array:
         return forward(self.layers, self.activation, x)
 
+    def __str__(self) -> str:
+        widths = "/".join(str(weights.shape[-1]) for weights, _ in self.layers)
+        return f"a {self.activation} network with layers of {widths}"
+
     @property
     def parameters(self) -> int:
         return sum(weights.size + biases.size for weights, biases in self.layers)

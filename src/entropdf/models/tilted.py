@@ -6,8 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from entropdf.arrays import Array, Generator
+from entropdf.errors import FitError
 from entropdf.models.law import Law
 from entropdf.record import Record
+
+HOPELESS = 1e-6  # an acceptance rate
 
 
 class Constraints(Record, ABC):
@@ -42,8 +45,15 @@ class Tilted(Law):
     def sample(self, n: int, rng: Generator) -> Array:
         acceptance = np.exp(self.log_normaliser - self.ceiling)
         kept, count = [np.empty((0, self.dim))], 0
+        # A sound model all but never needs this many proposals.
+        budget = (2 * n + 100) / acceptance if acceptance > HOPELESS else 0
         while count < n:
-            x = self.reference.sample(int(min(1.1 * (n - count) / acceptance + 16, 16384)), rng)
+            if budget <= 0:
+                raise FitError(
+                    "Next to no proposal is accepted, so this model can't be sampled. Fit it again."
+                )
+            x = self.reference.sample(int(min(1.1 * (n - count) / acceptance + 16, 4096)), rng)
+            budget -= len(x)
             kept.append(x[self.log_tilt(x) - self.ceiling > -rng.exponential(size=len(x))])
             count += len(kept[-1])
         return np.concatenate(kept)[:n]

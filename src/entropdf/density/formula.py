@@ -1,0 +1,89 @@
+"""A fitted density's formula, read in the user's units."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from entropdf.arrays import Array, in_blocks
+from entropdf.data.column import Column
+from entropdf.density import points
+from entropdf.errors import DataError
+from entropdf.models.moments import Powers, SlicedForm
+from entropdf.models.regression import LabelNetwork
+from entropdf.models.tilted import Tilted
+
+if TYPE_CHECKING:
+    from entropdf.density.density import Density
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Formula:
+    """log p(x) = log q(x) - λ0 - Σ λi gi(x). Its functions take points as `Density.pdf` does."""
+
+    columns: tuple[Column, ...]
+    model: Tilted
+
+    @classmethod
+    def of(cls, density: "Density") -> "Formula":
+        if density.tilted is None:
+            raise DataError(
+                f"This density ({density.report.summary}) is not a single maximum-entropy model, so it has "
+                "no formula to read. Fit with method 'maxent', or another of the papers' methods."
+            )
+        return cls(density.columns, density.tilted)
+
+    @property
+    def multipliers(self) -> Array:
+        """The λi."""
+        return self.model.multipliers
+
+    @property
+    def log_normaliser(self) -> float:
+        """λ0."""
+        return self.model.log_normaliser
+
+    def constraints(self, x: Any) -> Array:
+        """The gi, along a new last axis."""
+        return self._at(lambda rows: self.model.constraints(points.to_model(self.columns, rows)), x)
+
+    def log_reference(self, x: Any) -> Array:
+        """log q."""
+        return self._at(self._log_reference, x)
+
+    def raw_output(self, x: Any) -> Array:
+        """What Chen's network returns, f(x), before it is turned into a density and normalised."""
+        network = self.model.constraints
+        if not isinstance(network, LabelNetwork):
+            raise DataError("Only methods 'direct-regression' and 'ratio-regression' have a raw output.")
+
+        def output(rows: Array) -> Array:
+            return network.raw_output(points.to_model(self.columns, rows), np.exp(self._log_reference(rows)))
+
+        return self._at(output, x)
+
+    def __repr__(self) -> str:
+        lines = ["log p(x) = log q(x) - λ0 - Σ λi gi(x)", f"λ0 = {self.log_normaliser:.10g}"]
+        for i, (multiplier, term) in enumerate(zip(self.multipliers, self._terms(), strict=True), 1):
+            lines.append(f"λ{i} = {multiplier:<16.10g} g{i}(x) = {term}")
+        return "\n".join(lines)
+
+    def _terms(self) -> list[str]:
+        constraints = self.model.constraints
+        if isinstance(constraints, Powers):
+            unit = constraints.unit * self.columns[0].scale
+            return [f"(x / {unit:.10g})^{exponent:g}" for exponent in constraints.exponents]
+        if isinstance(constraints, SlicedForm):
+            return [
+                f"half the squared Mahalanobis distance of the monomials up to degree {constraints.degree}"
+            ]
+        return [f"output {i + 1} of {constraints}" for i in range(len(self.multipliers))]
+
+    def _log_reference(self, rows: Array) -> Array:
+        return points.log_density(self.columns, self.model.reference, rows)
+
+    def _at(self, function: Callable[[Array], Array], x: Any) -> Array:
+        rows, shape = points.as_points(x, [column.name for column in self.columns])
+        values = in_blocks(function, rows)
+        return values.reshape(shape + values.shape[1:])[()]

@@ -1,0 +1,86 @@
+"""Chen's two methods: regress on labels that tell the sample from uniform noise.
+
+Dajun Chen, "Fit probability density function without knowing the form of distribution".
+"""
+
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+
+from entropdf.arrays import Generator
+from entropdf.data.observations import Observations
+from entropdf.errors import DataError
+from entropdf.methods.base import Effort, Fit, Method
+from entropdf.methods.boxed import data_box, finish, hidden_layers
+from entropdf.models.regression import LabelNetwork
+from entropdf.training.networks import train_network
+from entropdf.training.nodes import resample
+from entropdf.training.objectives import LeastSquares
+
+HIDDEN = (16, 16)
+ACTIVATION = "tanh"
+MAX_NOISE_RATIO = 1e9
+
+
+@dataclass(frozen=True)
+class DirectRegression(Method):
+    """Method one. The sample is labelled a = q n2/n1 and the noise 0, so the output is f = p / (1 + p/a).
+
+    The density returned is a f / (a - f), normalised. `density.formula.raw_output(x)` gives f.
+
+    Args:
+        hidden: The widths of the hidden layers.
+        noise_ratio: n2/n1, the number of uniform points for each row. It is a weight, and costs nothing.
+        activation: As for `NeuralMaxEnt`.
+    """
+
+    name = "direct-regression"
+    hidden: tuple[int, ...] = HIDDEN
+    noise_ratio: float = 1000
+    activation: str = ACTIVATION
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "hidden", hidden_layers(self.hidden, self.activation))
+        if not isinstance(self.noise_ratio, Real) or not 1 <= self.noise_ratio <= MAX_NOISE_RATIO:
+            raise DataError(f"`noise_ratio` must be from 1 to {MAX_NOISE_RATIO:g}, not {self.noise_ratio!r}.")
+
+    def fit(self, data: Observations, effort: Effort, rng: Generator) -> Fit:
+        return _regress(self, float(self.noise_ratio), data, effort, rng)
+
+
+@dataclass(frozen=True)
+class RatioRegression(Method):
+    """Method two. The sample is labelled 0 and as much noise 1, so the output is f = q / (p + q).
+
+    The density returned is q (1/f - 1), normalised. `density.formula.raw_output(x)` gives f.
+
+    Args:
+        hidden: The widths of the hidden layers.
+        activation: As for `NeuralMaxEnt`.
+    """
+
+    name = "ratio-regression"
+    hidden: tuple[int, ...] = HIDDEN
+    activation: str = ACTIVATION
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "hidden", hidden_layers(self.hidden, self.activation))
+
+    def fit(self, data: Observations, effort: Effort, rng: Generator) -> Fit:
+        return _regress(self, 1.0, data, effort, rng)
+
+
+def _regress(
+    method: DirectRegression | RatioRegression,
+    noise_ratio: float,
+    data: Observations,
+    effort: Effort,
+    rng: Generator,
+) -> Fit:
+    ends, points = data_box(data, method.name), resample(data, rng)
+    sizes = (data.dim, *method.hidden, 1)
+    layers, _ = train_network(LeastSquares(method.activation), sizes, points, ends, effort, rng, noise_ratio)
+    network = LabelNetwork(layers, method.activation, noise_ratio, isinstance(method, DirectRegression))
+    summary = f"least squares on labels, against {noise_ratio:g} times as much uniform noise, by {network}"
+    return finish(data, points, ends, network, np.array([-1.0]), summary, network.parameters, rng)

@@ -1,10 +1,12 @@
-"""What the text of one cell means."""
+"""What the text of a cell means."""
 
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
+
+Row = tuple[int, list[str]]  # the line's number, and its cells without surrounding space
 
 
 class Kind(StrEnum):
@@ -39,6 +41,7 @@ _NUMBER = {
     for mark, other in _OTHER.items()
 }
 EITHER_WAY = re.compile(r"[-+−–]?[1-9]\d{0,2}([.,])\d{3}")  # 1,234: a thousand and more, or one and a bit
+_MISTYPED = re.compile(r"[^\w(\[]*\d|[a-z]+\.? \W?\d|\w+\.? \W?\d+[.,]\d|[OoIl][.,]?\d+[.,]\d")
 _MONTH = r"(?:jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
 _DATE = re.compile(
     rf"(?:\d{{1,4}}([-/.])\d\d?\1\d{{1,4}}|\d\d?:\d\d|\d{{4}}[-/]\d\d?$|\d\d?[-. ]+{_MONTH}|{_MONTH}[- ]\d)"
@@ -55,17 +58,19 @@ def parse_number(cell: str, mark: str) -> float | None:
     return float(cell.translate(_PLAIN[mark])) if _NUMBER[mark].fullmatch(cell) else None
 
 
-def kind_of(cell: str) -> Kind:
+def kind_of(cell: str, missing: frozenset[str] = frozenset()) -> Kind:
     if cell in MISSING:
         return Kind.MISSING
     if _NUMBER["."].fullmatch(cell) or _NUMBER[","].fullmatch(cell):
         return Kind.NUMBER
+    if cell in missing:
+        return Kind.MISSING
     return Kind.DATE if _DATE.fullmatch(cell) else Kind.TEXT
 
 
 def column_kind(cells: Iterable[str], missing: frozenset[str]) -> Kind:
     """The kind of most cells, so that a typo leaves a column numeric and is then reported."""
-    counts = Counter(kind_of(cell) for cell in cells if cell not in missing)
+    counts = Counter(kind_of(cell, missing) for cell in cells)
     commonest = max((Kind.NUMBER, Kind.DATE, Kind.TEXT), key=counts.__getitem__)
     return commonest if counts[commonest] else Kind.MISSING
 
@@ -84,5 +89,17 @@ def proven_mark(cells: Iterable[str]) -> str | None:
 
 
 def is_mistyped_number(cell: str) -> bool:
-    """Such as "12.3x", "<5" or "about 12", unlike a sentence or a name such as "PM2.5"."""
-    return len(cell.split()) <= 2 and re.search(r"(?<![\w.(\[/^-])-?\d", cell) is not None
+    """Such as "12.3x", "<5" or "about 12", unlike a sentence or a name such as "PM2.5" or "Run 2"."""
+    return len(cell.split()) <= 2 and bool(_MISTYPED.match(cell)) and kind_of(cell) is not Kind.NUMBER
+
+
+def is_comment(cells: Sequence[str]) -> bool:
+    return bool(cells) and cells[0].startswith(("#", "%", "//")) and cells[0] not in MISSING
+
+
+def filled_width(cells: Sequence[str]) -> int:
+    return next((len(cells) - back for back, cell in enumerate(reversed(cells)) if cell), 0)
+
+
+def padded(cells: list[str], width: int) -> list[str]:
+    return cells[:width] + [""] * (width - len(cells))

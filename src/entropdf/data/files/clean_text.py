@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from entropdf.data.files.arrow import to_floats
-from entropdf.data.files.cells import MISSING, Kind
+from entropdf.data.files.cells import FLAGS, MISSING, Kind, kind_of
 from entropdf.data.files.grid import Grid
 from entropdf.data.files.numbers import NumberReader
 from entropdf.data.files.separator import SPACES
@@ -15,29 +15,18 @@ from entropdf.data.files.source import Block, Request
 
 
 def read_clean(
-    chunk: str, grid: Grid, separator: str, request: Request, readers: list[NumberReader]
+    chunk: str, grid: Grid, separator: str, request: Request, readers: list[NumberReader], has_summaries: bool
 ) -> Block | None:
     """None where anything is unusual: the chunk is then read row by row, which alone decides and explains."""
-    marks = {reader.mark for reader in readers if reader.mark} or {
-        grid.options.decimal or grid.file_mark or "."
-    }
-    mark, fields = marks.pop(), grid.layout.fields
-    if marks or fields < len(grid.names) or not separator.isascii():
+    marks = {reader.mark or grid.options.decimal or grid.file_mark or "." for reader in readers}
+    mark, fields, width = marks.pop(), grid.layout.fields, len(grid.names)
+    if marks or fields < width or not separator.isascii():
         return None
     data = _single_spaced(chunk.encode()) if separator == SPACES else chunk.encode()
     columns = [str(position) for position in range(fields)]
     used = [str(grid.names.index(name)) for name in request.names]
-    # Labels such as "Total" stand in the first columns, and nothing may stand past the last.
-    first_word = next((column for column, kind in enumerate(grid.kinds) if kind is Kind.TEXT), 0)
-    first_filled = next(
-        column for column, kind in enumerate((*grid.kinds, Kind.TEXT)) if kind is not Kind.MISSING
-    )
-    labels = {
-        column
-        for column in (0, first_filled, first_word)
-        if column < len(grid.names) and str(column) not in used
-    }
-    beyond = columns[len(grid.names) :]
+    labels = {column: odd for column, odd in _odd_labels(grid, has_summaries).items() if column not in used}
+    missing = [*MISSING, *(word for word in grid.options.missing_words if kind_of(word) is Kind.TEXT)]
 
     def parse(types: dict[str, pa.DataType]) -> pa.Table:
         return csv.read_csv(
@@ -48,33 +37,51 @@ def read_clean(
                 column_types=types,
                 include_columns=list(types),
                 decimal_point=mark,
-                null_values=list(MISSING | {word for word in grid.options.missing_words if word.isalpha()}),
+                null_values=missing,
+                true_values=_flag_words(1),
+                false_values=_flag_words(0),
             ),
         )
 
+    types = dict.fromkeys(used, pa.float64()) | dict.fromkeys(labels, pa.string())
+    flags = [
+        column for column in used[len(used) - len(request.side) :] if grid.kinds[int(column)] is Kind.TEXT
+    ]
     try:
-        types = {str(column): pa.string() for column in labels} | dict.fromkeys(beyond, pa.null())
-        table = parse(types | dict.fromkeys(used, pa.float64()))
+        table = parse(types | dict.fromkeys(flags, pa.bool_()) | dict.fromkeys(columns[width:], pa.null()))
     except pa.ArrowInvalid:
         return None
     if '"' in chunk and (chunk.count('"') % 2 or table.num_rows != chunk.rstrip("\n").count("\n") + 1):
         return None
-    for column in labels:
-        odd = SUMMARY + (r"|^\s*(#|%|//)" if grid.layout.has_comments else "")
-        odd += {Kind.TEXT: "", Kind.DATE: r"|^\D+$"}.get(grid.kinds[column], r"|^\s*[A-Za-z]{4}")
-        if pc.any(pc.match_substring_regex(table[str(column)], odd)).as_py():
-            return None
-    values = np.column_stack([to_floats(table[column]) for column in used])
-    if not table.num_rows or (fields > 1 and f"\n{separator * (fields - 1)}\n" in f"\n{chunk}\n"):
+    if any(pc.any(pc.match_substring_regex(table[column], odd)).as_py() for column, odd in labels.items()):
         return None
-    for reader, column in zip(readers, values.T, strict=True):
-        if reader.mark is None and np.any(column > np.floor(column)):
+    numbers = [to_floats(table[column]) for column in used]
+    if fields > 1 and np.isnan(numbers[0]).any() and f"\n{separator * (fields - 1)}\n" in f"\n{chunk}\n":
+        return None
+    for reader, column in zip(readers, numbers, strict=True):
+        if reader.mark is None and mark in chunk and np.any(column > np.floor(column)):
             return None  # the first fractions settle the decimal mark
-    if not request.originals:
-        return None, values
-    text = parse(dict.fromkeys(columns[: len(grid.names)], pa.string()))
-    trimmed = [pc.utf8_trim_whitespace(column.combine_chunks()) for column in text.columns]
-    return pa.RecordBatch.from_arrays(trimmed, names=list(grid.names)), values
+    originals = None
+    if request.originals:
+        text = parse(dict.fromkeys(columns[:width], pa.string()))
+        trimmed = [pc.utf8_trim_whitespace(column.combine_chunks()) for column in text.columns]
+        originals = pa.RecordBatch.from_arrays(trimmed, names=list(grid.names))
+    return originals, np.column_stack(numbers)
+
+
+def _odd_labels(grid: Grid, has_summaries: bool) -> dict[str, str]:
+    """For each column that may start a row, a pattern for what would make that row a total or a comment."""
+    common = [SUMMARY] * has_summaries + [r"^\s*(#|%|//)"] * grid.layout.has_comments
+    starts = {0, *(grid.kinds.index(kind) for kind in set(grid.kinds) - {Kind.MISSING})}
+    return {
+        str(column): "|".join(common + [r"^\s*\pL\D{3,}$"] * (grid.kinds[column] is not Kind.TEXT))
+        for column in starts
+        if common
+    }
+
+
+def _flag_words(value: int) -> list[str]:
+    return [form for word in FLAGS if FLAGS[word] == value for form in (word, word.title(), word.upper())]
 
 
 def _single_spaced(data: bytes) -> bytes:

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from entropdf.arrays import Array
-from entropdf.data.files.cells import Kind, proven_mark
-from entropdf.data.files.layout import Row, find_layout
+from entropdf.data.files.cells import Kind, Row, proven_mark
+from entropdf.data.files.layout import find_layout
 from entropdf.data.files.numbers import NumberReader
 from entropdf.data.files.options import ReadOptions
 from entropdf.data.files.sieve import RowSieve, without_bare_total
@@ -20,11 +20,10 @@ class Grid:
     estimated_rows: int
 
     def __init__(self, head: Sequence[Row], options: ReadOptions, spaced: bool = False) -> None:
-        self.options, self.spaced = options, spaced
+        self.options = options
         self.layout = layout = find_layout(head, options, spaced)
-        self.above, self.first_rows = head[: layout.start], head[layout.start :]
         self.notes: list[str] = []
-        skipped = [line for line, cells in self.above if any(cells) and line != layout.header]
+        skipped = [line for line, cells in layout.above if any(cells) and line != layout.header]
         if not layout.header:
             self.notes.append("Found no names: the first row of numbers is data.")
         if skipped:
@@ -33,7 +32,7 @@ class Grid:
             self.notes.append(f"Skipped {count} of titles, units or comments above the data{names}.")
         self.names = unique_names(layout.names, self.notes)
         self.kinds = tuple(layout.kinds)
-        self._sample = self._sieve(lenient=True).data_rows(self.first_rows)
+        self._sample = self._sieve(lenient=True).data_rows(layout.first_rows)
         numeric = [column for column, kind in enumerate(self.kinds) if kind is Kind.NUMBER]
         marks = {proven_mark(cells[column] for _, cells in self._sample[:300]) for column in numeric} - {None}
         self.file_mark = marks.pop() if len(marks) == 1 else None
@@ -54,9 +53,7 @@ class Grid:
         raise NotImplementedError
 
     def _sieve(self, lenient: bool) -> RowSieve:
-        return RowSieve(
-            self.layout, self.above, self.first_rows, self.options, self.unit, self.spaced, lenient
-        )
+        return RowSieve(self.layout, self.options, self.unit, lenient)
 
     def readers(self, request: Request) -> list[NumberReader]:
         return [

@@ -1,5 +1,6 @@
 """What a user can say to settle an ambiguous file."""
 
+import shlex
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -50,5 +51,5 @@ class ReadOptions:
 
 def option(name: str, value: object) -> str:
     """An option as a message names it, for both the command line and Python."""
-    typed = repr(value) if value in (",", ".", ";") else value
+    typed = shlex.quote(str(value))
     return f"--{name} {typed} ({name}={value!r} in Python)"

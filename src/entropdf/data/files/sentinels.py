@@ -21,7 +21,6 @@ class SentinelWatch:
     def __init__(self, names: Sequence[str]) -> None:
         self._names = names
         self._ends = [(np.empty(0), np.empty(0))] * len(names)
-        self._side_values: Array = np.empty(0)
         self._is_flag: Array | bool = True
 
     def see(self, values: Array) -> None:
@@ -46,12 +45,13 @@ class SentinelWatch:
         ]
         if not found:
             return
-        places = [f"{_text(value)} in {name!r} ({count:,} times)" for name, value, count in found]
+        places = [f"{_text(value)} in {name!r} ({count:,} of the cells)" for name, value, count in found]
         codes = list(dict.fromkeys(_text(value) for _, value, _ in found))
+        flags = " ".join(f"--missing {code}" for code in codes)
         raise DataError(
             f"Far from the other values, and so probably a code for 'missing': {', '.join(places[:8])}"
-            f"{', ...' * (len(places) > 8)}. If so, pass {' '.join(f'--missing {code}' for code in codes)} "
-            f"(missing=[{', '.join(codes)}] in Python). If the values are real, pass {option('missing', 'none')}."
+            f"{', ...' * (len(places) > 8)}. If so, pass {flags} (missing=[{', '.join(codes)}] in Python). "
+            f"If the values are real, pass {option('missing', 'none')}."
         )
 
 
@@ -67,41 +67,30 @@ def _text(value: float) -> str:
 
 
 def _is_code(value: float) -> bool:
-    return bool(_NINES.fullmatch(_text(value))) or abs(value) in _OTHER_CODES or abs(value) >= 1e30
+    return bool(_NINES.fullmatch(_text(value))) or abs(value) in _OTHER_CODES
 
 
 def _suspects(ordered: Array, counts: Array) -> Iterator[tuple[float, int]]:
     count_of = dict(zip(ordered.tolist(), map(int, counts), strict=True))
-    values = list(count_of)
-    if values and all(_is_code(value) and 9 < abs(value) < 1e30 and count_of[value] > 2 for value in values):
+    codes = {value for value, count in count_of.items() if count > 1 and _is_code(value)}
+    if len(codes) == len(count_of):
         yield from count_of.items()
         return
-    for inward in (values[::-1], values):
+    for inward in (list(count_of)[::-1], list(count_of)):
         for rank, value in enumerate(inward[:3]):  # a second code or a real outlier may lie further out
-            rest = [
-                other
-                for other in inward[rank + 1 :]
-                if not (_is_code(other) and count_of[other] > 1 and abs(other) < 1e30)
-            ]
-            if (
-                value
-                and len(rest) >= 2
-                and rank < len(rest) / 2
-                and _stands_apart(value, count_of[value], rest)
-            ):
+            rest = [other for other in inward[rank + 1 :] if other not in codes]
+            if value and len(rest) > max(1, 2 * rank) and _stands_apart(value, count_of[value], rest):
                 yield value, count_of[value]
 
 
 def _stands_apart(value: float, count: int, rest: list[float]) -> bool:
-    """`rest` holds the other values, the nearest first."""
+    """`rest` holds the other values, the nearest first. The more a value looks like a code, the less it takes."""
     gap, spread = abs(value - rest[0]), abs(rest[-1] - rest[0])
     near = abs(rest[:_NEIGHBOURS][-1] - rest[0])
     if count == 1:
-        return (
-            _is_code(value) and abs(value) > 900 and len(rest) >= 5 and gap > 3 * spread and abs(value) < 1e39
-        )
-    if _is_code(value):
-        return gap > near or (value < 0 <= min(rest) and gap > near / 3)
-    if value < 0 <= min(rest) and value == round(value) and len(rest) >= 5:
-        return (gap > near / 3 and gap > 1) or gap > near
-    return count > 2 and len(rest) >= _NEIGHBOURS and gap > 10 * spread
+        return _is_code(value) and abs(value) > 900 and len(rest) >= 5 and gap > 3 * spread
+    if value < 0 <= min(rest) and value.is_integer() and len(rest) >= 5:
+        return gap > (near / 3 if value < -5 else near)
+    if _is_code(value) or (value < 0 and value % 100 == 0 and len(rest) >= 5):
+        return gap > max(near, abs(value) / 5)
+    return len(rest) >= _NEIGHBOURS and gap > spread * (1000 if count == 2 else 3 if value < 0 else 10)

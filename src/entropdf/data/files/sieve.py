@@ -1,49 +1,43 @@
 """Tell the rows of data from the comments, repeated headers, totals and footers among them."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from entropdf.data.files.cells import Kind, is_mistyped_number, kind_of
-from entropdf.data.files.layout import Layout, Row, filled_width, is_comment, padded
+from entropdf.data.files.cells import Kind, Row, filled_width, is_comment, is_mistyped_number, kind_of, padded
+from entropdf.data.files.layout import Layout
 from entropdf.data.files.options import ReadOptions, option
 from entropdf.data.files.source import Block
 from entropdf.errors import DataError
 
 _TOTAL = r"(grand |sub-? ?)?totals?( .*)?|.* total|sum|summe|gesamt|somme|suma|totale|totaal|合计|合計"
-_STATISTIC = r"mean|average|avg|median|mittelwert|moyenne|(std?|standard)[. ]*(dev|deviation)?|variance"
-_MAYBE_STATISTIC = r"min(imum)?|max(imum)?|count|n|sd|cv|range"  # or Max, or North
-SUMMARY = rf"(?i)^\s*({_TOTAL}|{_STATISTIC}|{_MAYBE_STATISTIC})[\s.:=]*$"  # valid for RE2 as well
+_STATISTIC = (
+    r"mean|average|avg|median|mittelwert|moyenne|(std|st\.?|standard) ?(dev|deviation|error)|std|variance"
+)
+_MAYBE_STATISTIC = r"min(imum)?|max(imum)?|count|n|sd|se|cv|var|range|mode|skew(ness)?|kurt(osis)?|q[1-3]"
+_END = r"[\s.]*([:=,;].*)?$"
+SUMMARY = rf"(?i)^\s*({_TOTAL}|{_STATISTIC}|{_MAYBE_STATISTIC}){_END}"  # valid for Arrow's RE2 as well
 _is_summary = re.compile(SUMMARY).match
-_is_sure_summary = re.compile(rf"(?i)({_TOTAL}|{_STATISTIC})[\s.:=]*$").match
+_is_sure_summary = re.compile(rf"(?i)({_TOTAL}|{_STATISTIC}){_END}").match  # unlike Max, or N for north
+_is_prose = re.compile(r"(?i).*(:| .* ).*|\W+|end|eof|\(.*\)").fullmatch
 
 
-@dataclass
 class RowSieve:
     """Sees the rows of one pass in order, and keeps count of those that it leaves out."""
 
-    layout: Layout
-    above: Sequence[Row]
-    first_rows: Sequence[Row]
-    options: ReadOptions
-    unit: str
-    spaced: bool
-    lenient: bool
-
-    def __post_init__(self) -> None:
-        self._width = len(self.layout.kinds)
-        self._numeric = [column for column, kind in enumerate(self.layout.kinds) if kind is Kind.NUMBER]
-        self._headers = {tuple(filter(None, cells)) for _, cells in self.above}
-        labels = [next(filter(None, cells), "") for _, cells in self.first_rows]
-        # A label on many rows is a category, whatever it says.
-        common = max(2, len(labels) // 20)
-        self._categories = {
-            label
-            for label in set(labels)
-            if _is_summary(label) and labels.count(label) > common and "total" not in label.lower()
-        }
+    def __init__(self, layout: Layout, options: ReadOptions, unit: str, lenient: bool) -> None:
+        self._layout, self._missing, self._unit, self._lenient = layout, options.missing_words, unit, lenient
+        self._width = len(layout.kinds)
+        self._numeric = [column for column, kind in enumerate(layout.kinds) if kind is Kind.NUMBER]
+        self._headers = {tuple(filter(None, cells)) for _, cells in layout.above}
+        labels = [next(filter(None, cells)) for _, cells in layout.first_rows if any(cells)]
+        summaries = Counter(filter(_is_summary, labels))
+        # Labels that start the table and fill much of it name groups or things, whatever they say.
+        self.has_summaries = not (
+            any(map(_is_summary, labels[:3])) and summaries.total() > max(3, len(labels) / 4)
+        )
         self._tally: dict[str, tuple[int, Row]] = {}
         self._footer: Row | None = None
         self.in_data = True  # False after a gap, a total or a footer
@@ -62,7 +56,7 @@ class RowSieve:
 
     def notes(self) -> list[str]:
         return [
-            f"{what}: {count:,}, from {self.unit.lower()} {line} ({_quote(cells)})."
+            f"{what}: {count:,}, from {self._unit.lower()} {line} ({_quote(cells)})."
             for what, (count, (line, cells)) in self._tally.items()
         ]
 
@@ -71,72 +65,65 @@ class RowSieve:
         self._tally[what] = (count + 1, first)
 
     def _is_data(self, row: Row) -> bool:
-        line, cells = row
-        filled = tuple(cell.lstrip("\ufeff") for cell in cells if cell)  # joined files keep their marks
-        if not filled:
-            self.in_data = False
-            return False
-        if what := self._aside(row, filled):
-            self._count(f"{what} left out", row)
-            self.in_data = False
-            return False
-        if not self.lenient:
+        filled = tuple(cell.lstrip("\ufeff") for cell in row[1] if cell)  # joined files keep their marks
+        aside = self._aside(row, filled) if filled else None
+        self.in_data = bool(filled) and not aside
+        if aside:
+            self._count(f"{aside} left out", row)
+        if self.in_data and not self._lenient:
             self._check(row)
-        if len(cells) < self._width:
-            self._count("Short rows, whose last cells count as missing", row)
-        self.in_data = True
-        return True
+        return self.in_data
 
     def _aside(self, row: Row, filled: tuple[str, ...]) -> str | None:
+        """What the row is, if it is not data."""
         cells, label = row[1], filled[0]
+        if self._layout.has_comments and is_comment(cells):
+            return "Comments"
+        if kind_of(label, self._missing) is not Kind.TEXT:
+            return None
         if filled in self._headers:
             return "Repeated headers"
-        if self.layout.has_comments and is_comment(cells):
-            return "Comments"
-        if self._kind(label) is not Kind.TEXT and not (
-            len(filled) == 1 and " " in label and self._kind(label) is Kind.TEXT
-        ):
-            return None
-        column = next(column for column, cell in enumerate(cells) if cell)
-        among_words = column < self._width and self.layout.kinds[column] is Kind.TEXT
-        if _is_summary(label) and label not in self._categories:
-            if not among_words or not self.in_data or _is_sure_summary(label):
-                return "Rows of totals or statistics"
+        first = next(column for column, cell in enumerate(cells) if cell)
+        among_words = first < self._width and self._layout.kinds[first] is Kind.TEXT
+        figures = {column: cells[column] for column in self._numeric if column < len(cells)}
+        found = [kind_of(cell, self._missing) for column, cell in figures.items() if column != first]
+        is_summary = _is_sure_summary if among_words and self.in_data else _is_summary
+        if self.has_summaries and Kind.TEXT not in found and is_summary(label):
+            return "Rows of totals or statistics"
         fits = filled_width(cells) <= self._width <= len(cells)
-        under_numbers = [self._kind(cells[column]) for column in self._numeric if column < len(cells)]
-        if fits and among_words and Kind.TEXT not in under_numbers:
+        if len(filled) == 1 and self._width > 1 and (len(self._numeric) > 1 or first not in self._numeric):
+            return None if fits and among_words and self.in_data else "Lines of text"
+        if fits and any(map(is_mistyped_number, figures.values())):
             return None
-        if len(self._numeric) == 1 and fits and is_mistyped_number(cells[self._numeric[0]]):
+        if fits and self.in_data and not (len(filled) == 1 and _is_prose(label)):
             return None
-        if len(filled) == 1 and self._width > 1:
-            return "Lines of text"
         if (
-            Kind.NUMBER not in under_numbers
-            or (not among_words and not self.in_data)
-            or (self.spaced and not fits)
+            among_words
+            and Kind.TEXT not in found
+            and (fits or (Kind.NUMBER in found and not self._layout.spaced))
         ):
-            self._footer = self._footer or row
-            return "Lines below the data"
-        return None
-
-    def _kind(self, cell: str) -> Kind:
-        return Kind.MISSING if cell in self.options.missing_words else kind_of(cell)
+            return None
+        if self.in_data and Kind.NUMBER in found and not self._layout.spaced:
+            return None
+        self._footer = self._footer or row
+        return "Lines below the data"
 
     def _check(self, row: Row) -> None:
         line, cells = row
         if self._footer:
             text = _quote(self._footer[1])
             raise DataError(
-                f"{self.unit} {self._footer[0]}: {text} stands among the numbers. Correct or remove it. If it "
-                f"means 'missing', pass {option('missing', text[1:-1])}; if it holds the names, "
+                f"{self._unit} {self._footer[0]}: {text} stands among the numbers. Correct or remove it. If "
+                f"it means 'missing', pass {option('missing', text[1:-1])}; if it holds the names, "
                 f"{option('header', self._footer[0])}."
             )
-        if filled_width(cells) > self._width or (self.spaced and len(cells) < self._width):
+        if filled_width(cells) > self._width or (self._layout.spaced and len(cells) < self._width):
             raise DataError(
-                f"{self.unit} {line} has {filled_width(cells)} cells where the table has {self._width}: "
-                f"{_quote(cells)}. Correct it, or, if the columns are split wrongly, name their separator, as "
-                f"in {option('separator', ';')}."
+                f"{self._unit} {line} ({_quote(cells)}) does not have the table's {self._width} cells. Correct "
+                f"it, or, if the columns are split wrongly, name the separator: {option('separator', ';')}."
             )
+        if len(cells) < self._width:
+            self._count("Short rows, whose last cells count as missing", row)
 
 
 def _quote(cells: Sequence[str]) -> str:
@@ -150,18 +137,18 @@ def without_bare_total(blocks: Iterable[Block], notes: list[str]) -> Iterator[Bl
         if len(values):
             if held is not None:
                 yield None, held
-                values = np.concatenate([last, values])
-            held, last = values[:-1], values[-1:]
-            known = np.nan_to_num(held.T, posinf=0, neginf=0)
+            held, rows = values, rows + len(values)
+            known = np.where(np.isfinite(values), values, 0).T.copy()
             with np.errstate(over="ignore", invalid="ignore"):
-                rows, sums = rows + len(held), sums + known.sum(axis=1)
-            peaks = np.maximum(peaks, np.abs(known).max(axis=1, initial=0))
+                sums = sums + known.sum(axis=1)
+            earlier_peaks = np.maximum(peaks, np.abs(known[:, :-1]).max(axis=1, initial=0))
+            peaks = np.maximum(earlier_peaks, np.abs(known[:, -1]))
     if held is None:
         return
+    last = held[-1]
     with np.errstate(over="ignore", invalid="ignore"):
-        is_total = np.isclose(last[0], sums, rtol=1e-4, atol=0) & (np.abs(last[0]) / 2 > peaks)
-    if rows >= 5 and 2 * is_total.sum() >= max(1, np.isfinite(last).sum()):
+        is_total = np.isclose(last, sums / 2, rtol=1e-4, atol=0) & (np.abs(last) / 2 > earlier_peaks)
+    if rows > 5 and 2 * is_total.sum() >= max(1, np.isfinite(last).sum()):
         notes.append("Left out the last row, which is the sum of the rows above it.")
-        yield None, held
-    else:
-        yield None, np.concatenate([held, last])
+        held = held[:-1]
+    yield None, held

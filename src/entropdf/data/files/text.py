@@ -1,6 +1,7 @@
 """CSV, TSV and whitespace tables."""
 
 import io
+import math
 import re
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -9,6 +10,7 @@ from typing import TextIO
 
 import charset_normalizer
 
+from entropdf.data.files.cells import Row
 from entropdf.data.files.grid import Grid
 from entropdf.data.files.numbers import NumberReader
 from entropdf.data.files.options import ReadOptions, option
@@ -21,7 +23,7 @@ CHUNK_CHARACTERS = 4_000_000
 ARROW_ABOVE_CHARACTERS = 200_000  # less is read sooner than Arrow is imported
 HEAD_CHARACTERS = 300_000
 MAX_LINE_CHARACTERS = 4_000_000
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\ufffd]")
 
 
@@ -37,7 +39,7 @@ class TextFile(Grid):
             head = list(self._rows(lines, stream, 1))
             is_whole = not stream.read(1)
         super().__init__(head, options, spaced=self.separator == SPACES)
-        self._skipped_lines = self.first_rows[0][0] - 1 if self.first_rows else len(lines)
+        self._skipped_lines = self.layout.first_rows[0][0] - 1 if self.layout.first_rows else len(lines)
         share = 1 if is_whole else len("".join(lines).encode(self._encoding, "replace")) / path.stat().st_size
         self.estimated_rows = round(len(self._sample) / share)
 
@@ -59,14 +61,14 @@ class TextFile(Grid):
         text = "".join(lines)
         if not text.strip():
             raise NoRowsError("The file is empty.")
-        if len(_CONTROL.findall(text)) > len(text) / 15:
+        if len(_CONTROL.findall(text)) > len(text) / 25:
             raise DataError(
                 "The file is not text, xlsx, Parquet or .npy. Unpack or export it; if it is text, name its "
                 f"encoding, as in {option('encoding', 'utf-16')}."
             )
         return lines
 
-    def _rows(self, lines: list[str], stream: TextIO, first: int) -> Iterator[tuple[int, list[str]]]:
+    def _rows(self, lines: list[str], stream: TextIO, first: int) -> Iterator[Row]:
         """The rows that begin in `lines`. A quoted cell may go on in the stream; `lines` then grows."""
         count, taken = len(lines), 0
 
@@ -94,7 +96,7 @@ class TextFile(Grid):
                 if len(chunk) > ARROW_ABOVE_CHARACTERS and sieve.in_data:
                     from entropdf.data.files.clean_text import read_clean
 
-                    block = read_clean(chunk, self, self.separator, request, readers)
+                    block = read_clean(chunk, self, self.separator, request, readers, sieve.has_summaries)
                 if block is not None:
                     line += chunk.count("\n")
                     yield block
@@ -118,5 +120,10 @@ def _read_line(stream: TextIO) -> str:
 def _guess_encoding(path: Path) -> str:
     with path.open("rb") as stream:
         start = stream.read(HEAD_CHARACTERS)
-    guess = charset_normalizer.from_bytes(start, cp_isolation=_ENCODINGS, threshold=1.0).best()
+        while not start[-1:].isascii() and (more := stream.read(4)):  # not to end inside a character
+            start += more
+    # The first that decodes: the library's test for "messy" text rejects units and numbers.
+    guess = charset_normalizer.from_bytes(
+        start, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS
+    ).best()
     return guess.encoding if guess else "utf_8"

@@ -9,9 +9,8 @@ from typing import Any
 
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from entropdf.data.files.cells import Kind, Native
+from entropdf.data.files.cells import Kind, Native, Row
 from entropdf.data.files.grid import Grid
-from entropdf.data.files.layout import Row
 from entropdf.data.files.numbers import NumberReader
 from entropdf.data.files.options import ReadOptions, option
 from entropdf.data.files.sieve import RowSieve
@@ -38,7 +37,7 @@ class Sheet(Grid):
                 yield line, [_as_text(cell) for cell in cells]
 
     def _blocks(self, request: Request, sieve: RowSieve, readers: list[NumberReader]) -> Iterator[Block]:
-        rows = islice(self._rows(), self.layout.start, None)
+        rows = islice(self._rows(), len(self.layout.above), None)
         while some := list(islice(rows, 1 + BATCH_CELLS // 4 // self._sheet.width)):
             yield self.convert(sieve.data_rows(some), request, readers)
 

@@ -53,8 +53,11 @@ def read_clean(
         return None
     if '"' in chunk and (chunk.count('"') % 2 or table.num_rows != chunk.rstrip("\n").count("\n") + 1):
         return None
-    if any(pc.any(pc.match_substring_regex(table[column], odd)).as_py() for column, odd in labels.items()):
-        return None
+    for column, odd in labels.items():
+        if column != "0" and "0" in types and _is_filled(table["0"]):
+            continue  # no row starts in this column
+        if pc.any(pc.match_substring_regex(table[column], odd)).as_py():
+            return None
     numbers = [to_floats(table[column]) for column in used]
     if fields > 1 and np.isnan(numbers[0]).any() and f"\n{separator * (fields - 1)}\n" in f"\n{chunk}\n":
         return None
@@ -78,6 +81,12 @@ def _odd_labels(grid: Grid, has_summaries: bool) -> dict[str, str]:
         for column in starts
         if common
     }
+
+
+def _is_filled(column: pa.ChunkedArray) -> bool:
+    if column.type == pa.string():
+        return bool(pc.min(pc.binary_length(pc.utf8_trim_whitespace(column))).as_py())
+    return not column.null_count
 
 
 def _flag_words(value: int) -> list[str]:

@@ -45,7 +45,7 @@ class Grid:
         sieve, readers = self._sieve(request.lenient), self.readers(request)
         blocks = self._blocks(request, sieve, readers)
         yield from blocks if request.originals else without_bare_total(blocks, self.notes)
-        self.notes += sieve.notes()
+        self.notes += sieve.notes() + [note for reader in readers for note in reader.notes()]
         if commas := [reader.name for reader in readers if reader.mark == ","]:
             self.notes.append(f"Read a comma as the decimal mark in {', '.join(map(repr, commas))}.")
 

@@ -141,7 +141,7 @@ class HeaderFinder:
     def _without_header(self, start: int) -> tuple[int, int | None]:
         if start >= len(self.rows):
             return 0, None
-        line, cells = self.rows[start]
+        line = self.rows[start][0]
         above = next((row for row in reversed(self.rows[:start]) if any(row[1])), (0, []))
         if 1 < len(above[1]) < self._width and not self.spaced and not is_comment(above[1]):
             raise DataError(
@@ -152,7 +152,7 @@ class HeaderFinder:
         return (start + 1, start) if self._has_numbers_as_names(start) else (start, None)
 
     def _has_numbers_as_names(self, start: int) -> bool:
-        """Names such as 0, 1, 2 or 2019, 2020 show beside a word, or as rising whole numbers over fractions."""
+        """Names such as 0, 1, 2 or 2019, 2020 show beside a word, or as whole numbers above fractions."""
         line, cells = self.rows[start]
         columns = [column for column in self._numeric if column < len(cells) and cells[column]]
         first = [cells[column] for column in columns]

@@ -7,7 +7,15 @@ import numpy as np
 
 from entropdf.arrays import Array
 from entropdf.data.files.cells import Kind
-from entropdf.data.files.source import BATCH_CELLS, HEAD_ROWS, Block, Request, damage_as_error, unique_names
+from entropdf.data.files.source import (
+    BATCH_CELLS,
+    HEAD_ROWS,
+    Block,
+    Request,
+    check_width,
+    damage_as_error,
+    unique_names,
+)
 from entropdf.errors import DataError
 
 _KINDS = dict.fromkeys("iuf", Kind.NUMBER) | dict.fromkeys("mM", Kind.DATE)
@@ -25,11 +33,12 @@ class NpyFile:
             raise DataError(
                 f"The array has shape {array.shape}. Save one of shape (rows,) or (rows, columns)."
             )
-        self.names = unique_names(fields or [""] * (array.shape[1] if array.ndim == 2 else 1), self.notes)
+        check_width(width := array.shape[1] if array.ndim == 2 else 1)
+        self.names = unique_names(fields or [""] * width, self.notes)
         self.kinds = tuple(
             _KINDS.get(column.dtype.kind, Kind.TEXT) for column in self._columns(0, 0).values()
         )
-        self.estimated_rows = len(array)
+        self.estimated_rows = len(array) if self.names else 0
 
     def head(self, names: tuple[str, ...]) -> Array:
         return _numbers(self._columns(0, HEAD_ROWS), names)

@@ -22,6 +22,7 @@ class NumberReader:
     takes_flags: bool = False
     lenient: bool = False  # what is no number is missing, for a first look at the column
     mark: str | None = None
+    grouped: str | None = None  # a cell such as 1,234 that was taken for thousands
 
     def read(self, cells: Sequence[str], place: Callable[[int], str]) -> Array:
         joined = "".join(cells)
@@ -41,7 +42,7 @@ class NumberReader:
 
     def _settle_mark(self, cells: Sequence[str], has_comma: bool, place: Callable[[int], str]) -> None:
         self.mark = self.options.decimal or self.mark or proven_mark(cells)
-        if self.options.decimal or (self.mark and not has_comma):
+        if self.options.decimal or (self.mark == "." and not has_comma):
             return
         doubtful: dict[str, list[int]] = {".": [], ",": []}
         for row, cell in enumerate(cells):
@@ -66,6 +67,15 @@ class NumberReader:
             )
         if points or commas:
             self.mark = self.mark or self.file_mark or "."
+            if thousands := commas if self.mark == "." else points:
+                self.grouped = self.grouped or cells[thousands[0]]
+
+    def notes(self) -> list[str]:
+        if not self.grouped:
+            return []
+        return [
+            f"Took {self.grouped!r} in {self.name!r} for thousands, as the decimal mark is {self.mark!r}."
+        ]
 
     def _fault(self, cell: str) -> str:
         if kind_of(cell) is Kind.NUMBER:

@@ -23,7 +23,7 @@ _DATE_PARTS = {  # the greatest value under each name
     **dict.fromkeys(["hour", "hh", "hr"], 24),
     **dict.fromkeys(["minute", "min", "mm", "mn", "second", "sec", "ss"], 60),
 }
-_CONSTANT = "constant"
+_CONSTANT, _COUNTS = "constant", "row counter or id"
 
 
 def find_column(names: Sequence[str], key: ColumnKey) -> str:
@@ -88,7 +88,8 @@ def _date_parts(columns: dict[str, Array]) -> list[str]:
         if values.min() >= 0 and values.max() <= limit
     }
     if len(parts) > 1 and set(parts.values()) - {24, 60}:
-        return list(parts)
+        # Without hours, "mm" is rain and "min" a minimum.
+        return [name for name, limit in parts.items() if limit != 60 or 24 in parts.values()]
     # Alone, "day" or "mm" may well be a measurement.
     return [name for name, limit in parts.items() if limit == 12 or columns[name].min() > 1500]
 
@@ -101,24 +102,21 @@ def _why_no_measurement(name: str, values: Array) -> str | None:
     if not len(values):
         return Kind.MISSING
     if _ID.fullmatch(name) and _is_whole(values):
-        return "row counter or id"
+        return _COUNTS
     if values.min() == values.max():
         return _CONSTANT
-    with np.errstate(over="ignore", invalid="ignore"):
-        steps = np.diff(values)
-        is_even = (
-            len(steps) > 3 and steps[0] > 0 and np.isclose(steps, np.median(steps), 1e-3, 0).mean() > 0.9
-        )
-    if (_STAMP.fullmatch(name) and values.min() > 10_000) or (
-        _TIME.fullmatch(name) and is_even and steps.min() > 0
-    ):
+    if _STAMP.fullmatch(name) and values.min() > 10_000:  # as serial numbers or seconds since 1970
         return Kind.DATE
-    counts = np.all(steps == 1) and (len(values) >= 10 or (values[0] in (0, 1) and len(values) > 2))
-    if _is_whole(values) and (
-        counts or (_COUNTER.fullmatch(name) and steps.min() > 0 and np.median(steps) <= 2)
-    ):
-        return "row counter or id"
-    return None
+    if not np.all(values[1:] > values[:-1]) or np.abs(values).max() > 1e300:
+        return None
+    # Rising alone proves nothing, as measurements are often sorted: the steps and the name must agree.
+    steps = np.diff(values)
+    is_even = len(steps) > 3 and np.isclose(steps, np.median(steps), 1e-3, 0).mean() > 0.9
+    if _TIME.fullmatch(name) and (is_even or values[-1] > values[0] > max(1e9, values[-1] / 2)):
+        return Kind.DATE
+    counts = np.all(steps == 1) and len(values) > (2 if values[0] in (0, 1) else 100)
+    is_named = _COUNTER.fullmatch(name) and np.median(steps) <= 2
+    return _COUNTS if _is_whole(values) and (counts or is_named) else None
 
 
 def _flatness(batches: Iterator[Array], width: int) -> list[str]:

@@ -84,7 +84,7 @@ def _suspects(ordered: Array, counts: Array) -> Iterator[tuple[float, int]]:
 
 
 def _stands_apart(value: float, count: int, rest: list[float]) -> bool:
-    """`rest` holds the other values, the nearest first. The more a value looks like a code, the less it takes."""
+    """`rest` are the others, nearest first. A value that looks like a code needs less of a gap."""
     gap, spread = abs(value - rest[0]), abs(rest[-1] - rest[0])
     near = abs(rest[:_NEIGHBOURS][-1] - rest[0])
     if count == 1:

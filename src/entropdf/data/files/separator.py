@@ -18,7 +18,7 @@ def split_lines(lines: Iterable[str], separator: str, first: int = 1) -> Iterato
     if separator == SPACES:
         lines = (" ".join(line.split()) + "\n" for line in lines)
     # A quote in a comment opens no cell.
-    lines = (line.replace('"', "") if line[0] == "#" and line.count('"') % 2 else line for line in lines)
+    lines = (line.replace('"', "") if line[:1] == "#" and line.count('"') % 2 else line for line in lines)
     reader = csv.reader(lines, delimiter=separator or "\x1f", skipinitialspace=True)
     line = first
     try:

@@ -119,8 +119,9 @@ class RowSieve:
             )
         if filled_width(cells) > self._width or (self._layout.spaced and len(cells) < self._width):
             raise DataError(
-                f"{self._unit} {line} ({_quote(cells)}) does not have the table's {self._width} cells. Correct "
-                f"it, or, if the columns are split wrongly, name the separator: {option('separator', ';')}."
+                f"{self._unit} {line} ({_quote(cells)}) does not have the table's {self._width} cells. "
+                "Correct it, or, if the columns are split wrongly, name the separator, as in "
+                f"{option('separator', ';')}."
             )
         if len(cells) < self._width:
             self._count("Short rows, whose last cells count as missing", row)

@@ -3,6 +3,7 @@
 import re
 import zipfile
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,9 @@ from entropdf.data.files.source import BATCH_CELLS, HEAD_ROWS, Block, NoRowsErro
 from entropdf.errors import DataError
 
 MAX_UNPACKED_BYTES = 2**30
-MAX_SHEET_CELLS = 50_000_000  # the rectangle around a sheet's cells, which calamine allocates whole
+MAX_SHEET_CELLS = 50_000_000  # calamine allocates the whole rectangle around each sheet's cells
+_WHAT = "Excel workbook"
+_NOTE_ROWS = 10  # beside a longer table, a sheet of so few rows holds notes
 _FILLED_CELL = re.compile(rb"""\br=["']([A-Z]+)(\d+)["'][^<>/]*>""")
 
 
@@ -32,8 +35,9 @@ class Sheet(Grid):
         self.estimated_rows = len(self._sample) + max(sheet.total_height + 1 - count, 0)
 
     def _rows(self) -> Iterator[Row]:
-        if self._sheet.height:  # the rows come from the sheet's first on, the columns from the first filled
-            for line, cells in enumerate(self._sheet.iter_rows(), 1):
+        with damage_as_error(_WHAT):
+            # Rows come from the sheet's first, columns from the first that is filled.
+            for line, cells in enumerate(self._sheet.iter_rows() if self._sheet.height else (), 1):
                 yield line, [_as_text(cell) for cell in cells]
 
     def _blocks(self, request: Request, sieve: RowSieve, readers: list[NumberReader]) -> Iterator[Block]:
@@ -50,30 +54,33 @@ def _as_text(cell: Any) -> str:
 
 def open_sheet(path: Path, options: ReadOptions, wanted: Sequence[str]) -> Sheet:
     """The sheet that was asked for, or else the only one with a table that has the wanted columns."""
-    with damage_as_error("Excel workbook"), path.open("rb") as stream:
+    with damage_as_error(_WHAT), path.open("rb") as stream:
         if zipfile.is_zipfile(path):
             _check_size(path)
         book = CalamineWorkbook.from_filelike(stream)
+        load = partial(book.get_sheet_by_name, load_merged_cells=False)
         if options.sheet is not None:
-            return Sheet(book.get_sheet_by_name(_sheet_name(book.sheet_names, options.sheet)), options)
-        sheets, faults = {}, []
-        for about in book.sheets_metadata:
-            if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible:
-                try:
-                    sheets[about.name] = Sheet(book.get_sheet_by_name(about.name), options)
-                except NoRowsError:
-                    continue
-                except DataError as fault:
-                    faults.append(fault)
-    if faults and len(book.sheet_names) > 1:
-        raise DataError(f"{faults[0]} To read one sheet only, pass {option('sheet', book.sheet_names[0])}.")
-    if faults or not sheets:
-        raise faults[0] if faults else NoRowsError("There are no rows of data in any sheet.")
+            return Sheet(load(_sheet_name(book.sheet_names, options.sheet)), options)
+        visible = [
+            about.name
+            for about in book.sheets_metadata
+            if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
+        ]
+        sheets: dict[str, Sheet] = {}
+        for raw in sorted(map(load, visible), key=lambda raw: -raw.height):
+            try:
+                sheets[raw.name] = Sheet(raw, options)
+            except NoRowsError:
+                continue
+            except DataError as error:
+                if not sheets or raw.height > _NOTE_ROWS:
+                    raise DataError(f"Sheet {raw.name!r}: {error}") from None
+    if not sheets:
+        raise NoRowsError("There are no rows of data in any sheet.")
     named = {name: sheet for name, sheet in sheets.items() if set(wanted) <= set(sheet.names)} or sheets
     sizes = {name: sheet.estimated_rows * (Kind.NUMBER in sheet.kinds) for name, sheet in named.items()}
     largest = max(sizes.values())
-    # Beside a real table, a few rows with a number in them are notes.
-    tables = [name for name, size in sizes.items() if size == largest or size > min(10, largest / 3)]
+    tables = [name for name, size in sizes.items() if size == largest or size > min(_NOTE_ROWS, largest / 3)]
     if len(tables) > 1 and largest:
         raise DataError(
             f"The sheets {', '.join(map(repr, tables))} each hold a table. Choose one, as in "
@@ -98,6 +105,7 @@ def _check_size(path: Path) -> None:
             raise DataError("The file is a zip archive, but no xlsx workbook. Unpack it, or save it as xlsx.")
         if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
             raise DataError("The workbook unpacks to over 1 GiB. Save the table as CSV or Parquet.")
+        spanned = 0
         for part in archive.infolist():
             width = height = 0
             with archive.open(part) as stream:  # read to its end, so that a false size fails the checksum
@@ -105,10 +113,10 @@ def _check_size(path: Path) -> None:
                     if "sheet" in part.filename and (cells := _FILLED_CELL.findall(piece)):
                         width = max(width, *map(_column_number, {letters for letters, _ in cells}))
                         height = max(height, *map(int, {digits for _, digits in cells}))
-            if width * height > MAX_SHEET_CELLS:
+            if (spanned := spanned + width * height) > MAX_SHEET_CELLS:
                 raise DataError(
                     f"A sheet spans {height:,} rows and {width:,} columns, over the limit of "
-                    f"{MAX_SHEET_CELLS:,} cells. Delete stray cells, or save the table as CSV or Parquet."
+                    f"{MAX_SHEET_CELLS:,} cells a workbook. Delete stray cells, or save it as CSV or Parquet."
                 )
 
 

@@ -1,0 +1,26 @@
+"""The default method, which needs no tuning."""
+
+from dataclasses import dataclass
+
+from entropdf.arrays import Generator
+from entropdf.data.observations import Observations
+from entropdf.methods.auto.univariate import fit_univariate
+from entropdf.methods.base import Effort, Fit, Method
+
+
+@dataclass(frozen=True)
+class Auto(Method):
+    """Fitted references, tilted by networks, and combined by how well they predict.
+
+    >>> density = entropdf.fit(data, Auto())  # the same as entropdf.fit(data)
+    """
+
+    name = "auto"
+    honours = Method.honours | {"periodic columns", "censoring", "missing cells", "point masses"}
+
+    def fit(self, data: Observations, effort: Effort, rng: Generator) -> Fit:
+        if data.dim == 1:
+            return fit_univariate(data, effort, rng)
+        from entropdf.methods.auto.multivariate import fit_multivariate
+
+        return fit_multivariate(data, effort, rng)

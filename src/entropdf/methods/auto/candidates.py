@@ -1,0 +1,101 @@
+"""Fit many one-dimensional candidates, and weigh them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from entropdf.arrays import Array, softmax
+from entropdf.methods.auto.references import fit_families, fit_mixtures
+from entropdf.methods.auto.tilts import make_axis, sharp_tilts, smooth_tilts
+from entropdf.models import families
+from entropdf.models.normal_mixture import NormalMixture
+from entropdf.models.unit_tilt import TrainedTilt, UnitTilt
+from entropdf.training.cells import Cells
+from entropdf.training.scoring import Estimate
+
+
+@dataclass(frozen=True)
+class Plan:
+    resolution: float  # cells, for each fourth root of the sample size
+    parts: int  # of a mixture, at most
+    bases: int  # references that are tilted
+    smooth: int  # networks for each base and axis
+    sharp: int  # networks in all
+    units: int  # of a sharp network, at most
+    averaged: int  # candidates, at most
+
+
+PLANS = {
+    "fast": Plan(resolution=24, parts=6, bases=1, smooth=1, sharp=1, units=5, averaged=3),
+    "normal": Plan(resolution=34, parts=12, bases=4, smooth=2, sharp=4, units=10, averaged=12),
+    "thorough": Plan(resolution=60, parts=20, bases=7, smooth=4, sharp=14, units=16, averaged=30),
+}
+_COMMON = (
+    families.NORMAL,
+    families.STUDENT,
+    families.LOGNORMAL,
+    families.GAMMA,
+    families.EXPONENTIAL,
+    families.WEIBULL,
+    families.UNIFORM,
+    families.BETA,
+)
+_COMMON_NAMES = {form.name for form in _COMMON}
+
+
+def fit_candidates(cells: Cells, plan: Plan) -> list[Estimate]:
+    plain = sorted(fit_families(cells), key=lambda fit: 2 * fit.freedom.sum() - fit.log_likelihood)
+    mixtures = fit_mixtures(cells, min(plan.parts, int(cells.size / 8)))
+    fits = plain + mixtures
+    if cells.size < 30:
+        return fits
+    # Tilts mend a bulk but not a tail or an edge, so the bases differ in those.
+    leaders = {type(fit.model): fit for fit in reversed(plain)}
+    bases = list(dict.fromkeys([*(fit for fit in plain if fit in leaders.values()), *plain]))[: plan.bases]
+    if mixtures and merit(mixture := max(mixtures, key=merit)) > max(map(merit, plain), default=-np.inf):
+        bases.insert(min(3, len(bases)), mixture)
+    jobs = [(base, make_axis(base, scores)) for base in bases[: plan.bases + 1] for scores in (False, True)]
+    promise = []
+    for base, axis in jobs:
+        tilted = smooth_tilts(base, axis, plan.smooth)
+        fits += tilted
+        promise.append(max(map(merit, [base, *tilted])))
+    for job in np.argsort(promise)[::-1][: plan.sharp]:
+        fits += sharp_tilts(*jobs[job], plan.units)
+    return fits
+
+
+def merit(fit: Estimate) -> float:
+    """The log-likelihood less a price for complexity, in nats.
+
+    The price rises steeply over the first few parameters, like BIC's, so that a classical law that is
+    right is left alone, and gently after, like AIC's. Mixture parts and trained units also pay for
+    the search that placed them. The constants minimise Hellinger error on simulated laws.
+    """
+    model, size = fit.model, fit.cells.size
+    growth = np.log(size) / 7
+    reference = model.reference if isinstance(model, UnitTilt) else model
+    freedom, own = max(fit.freedom.sum(), 0), fit.freedom[: len(reference.prior_mean)].sum()
+    price = (1.4 + 4.3 * growth) * np.log1p(freedom) + 1.55 * (freedom - own)
+    price += np.isfinite(model.ends(fit.theta)).sum() * (40 / size - 0.3)
+    if isinstance(reference, NormalMixture):
+        price += 1.35 * own + 1.3 * growth * reference.parts - 1.3
+    else:
+        price += (0.1 + 0.6 * growth) * own + 2 * (model is reference and model.name not in _COMMON_NAMES)
+    if isinstance(model, TrainedTilt):
+        price += 4 + 0.9 * len(model.initial)
+    return float(fit.log_likelihood - price)
+
+
+def weigh(fits: list[Estimate], most: int) -> tuple[list[Estimate], Array]:
+    """The candidates worth averaging, best first, and their weights.
+
+    The more complex the best one is, the less its lead means, so the wider the average.
+    """
+    merits = np.array([merit(fit) for fit in fits])
+    order = np.argsort(-merits)[:most]
+    best = fits[order[0]]
+    temperature = 0.5 + 0.25 * max(best.freedom.sum() - 3, 0) + 3 / np.sqrt(best.cells.size)
+    weights = softmax(merits[order] / temperature)
+    kept = weights > 0.03 * weights[0]
+    return [fits[index] for index in order[kept]], weights[kept] / weights[kept].sum()

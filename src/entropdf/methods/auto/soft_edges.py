@@ -1,0 +1,50 @@
+"""An inferred edge stays soft: a sliver of mass lies past it, so no new value has density 0."""
+
+import numpy as np
+
+from entropdf.arrays import Array
+from entropdf.models.curve import Tail
+from entropdf.models.tabulate import LogDensity
+from entropdf.models.unit_tilt import UnitTilt
+from entropdf.training.scoring import Estimate
+
+SLIVER_SHAPE = 0.2  # a power tail never underflows, and this one keeps four moments
+_LADDER = 2.0 ** np.arange(-150.0, 0.1, 0.5)
+
+
+def softened(fit: Estimate) -> tuple[LogDensity, Array]:
+    """The fit's log-density with soft edges, and the points that a table of it must include."""
+    model, theta, cells = fit.model, fit.theta, fit.cells
+    slivers, marks = [], [model.landmarks(theta)]
+    for inwards, end, bound in zip((1, -1), model.ends(theta), cells.edges[[0, -1]], strict=True):
+        if inwards * (end - bound) > 0:
+            anchor, log_height, tail, share = _sliver(fit, end, inwards)
+            slivers.append((inwards, anchor, log_height + np.log(share), tail, np.log1p(-share)))
+            marks.append(anchor - inwards * tail.scale * np.array([0.0, 1, 4, 16]))
+
+    def log_density(x: Array) -> Array:
+        values = model.log_density(theta, x)
+        for inwards, anchor, log_height, tail, log_kept in slivers:
+            distance = inwards * (anchor - x)
+            past = distance > 0
+            values[past] = np.logaddexp(values[past] + log_kept, log_height + tail.log_decay(distance[past]))
+        return values - fit.log_total
+
+    return log_density, np.concatenate(marks)
+
+
+def _sliver(fit: Estimate, end: float, inwards: int) -> tuple[float, float, Tail, float]:
+    """Spread the outermost half observation's mass past the edge, the more the steeper the edge is."""
+    model, theta, cells = fit.model, fit.theta, fit.cells
+    reference, own = (model.reference, theta[: model.split]) if isinstance(model, UnitTilt) else (model, theta)
+    distances = abs(cells.inner[inwards < 0] - end) * _LADDER
+    distances = distances[min((distances > 1e-12 * abs(end)).argmax(), len(distances) - 1) :]
+    x = end + inwards * distances
+    below = reference.cdf(own, x)
+    outside = below if inwards > 0 else 1 - below
+    log_heights, plain = model.log_density(theta, x), reference.log_density(own, x)
+    tilted = outside * np.exp(log_heights - plain - fit.log_total)
+    rung = max(int((~(tilted > 1 / cells.size)).sum()) - 1, 0)
+    scale = float(np.clip(np.nan_to_num(outside[rung] / np.exp(plain[rung])), distances[rung] / 100, distances[rung] * 100))
+    share = float(np.clip((scale / distances[rung]) ** 2, 0.02, 0.98))
+    return x[rung], max(log_heights[rung], -300.0), Tail(scale, SLIVER_SHAPE), share

@@ -1,0 +1,128 @@
+"""Train networks that tilt a one-dimensional reference: wide and smooth, or narrow and sharp."""
+
+import numpy as np
+from scipy import special
+
+from entropdf.arrays import Array
+from entropdf.models.parametric import Reference
+from entropdf.models.unit_tilt import BUMP, FALL, PEAK, RISE, STEP, Axis, TrainedTilt, Units, UnitTilt
+from entropdf.training.scoring import Estimate, maximise
+
+TRAINED_PRECISION = 0.2
+BUMP_COUNTS = (4, 7, 13, 24, 46, 90, 180)
+# Where trained units start: a kind, how many places, and the width in spacings between places.
+_STARTS = (
+    (BUMP, 8, 1.0),
+    (BUMP, 20, 0.8),
+    (BUMP, 50, 0.8),
+    (PEAK, 24, 2.0),
+    (STEP, 40, 0.3),
+    (RISE, 16, 0.3),
+    (FALL, 16, 0.3),
+)
+_PRECISIONS = np.geomspace(1e-2, 1e8, 61)
+
+
+def make_axis(base: Estimate, normal_scores: bool) -> Axis:
+    """The reference's normal scores, or x with long tails drawn in. Both have a spread near 1."""
+    cells = base.cells
+    knots = cells.edges[1:-1]
+    values = 2 * np.arcsinh((knots - cells.quartiles[1]) / cells.spread / 2)
+    if normal_scores:
+        below = np.cumsum(base.masses)[:-1].clip(0.1 / cells.size, 1 - 0.1 / cells.size)
+        values = special.ndtri(below) + 0.01 * values
+    at_cells = np.interp(cells.centres, knots, values)
+    rounding = np.interp(cells.centres + cells.grain / 2, knots, values) - np.interp(cells.centres - cells.grain / 2, knots, values)
+    spacing = np.convolve(np.pad(np.diff(values), 3, "edge"), np.ones(5) / 5, "valid")
+    return Axis(knots, values, at_cells, np.maximum(0.7 * spacing, 0.7 * rounding) + 1e-9)
+
+
+def _innovations(fit: Estimate, outputs: Array) -> Array:
+    """The part of the units' outputs that the fit's own parameters can't imitate."""
+    centred = outputs - (outputs @ fit.masses)[:, None]
+    overlap = centred @ (fit.scores * (fit.cells.size * fit.masses)).T
+    return centred - overlap @ fit.covariance @ fit.scores
+
+
+def smooth_tilts(base: Estimate, axis: Axis, most: int) -> list[Estimate]:
+    """Rows of bumps, at the `most` spacings for which the evidence is highest."""
+    ranked, span = [], axis.values[[0, -1]]
+    for count in BUMP_COUNTS:
+        centres, spacing = np.linspace(span[0], span[1], count, retstep=True)
+        if spacing < np.median(axis.finest) or count > 4 * base.cells.size**0.3:
+            break
+        units = Units(np.full(count, BUMP), centres, np.full(count, 0.9 * spacing))
+        ranked.append((*_evidence(base, units(axis.at_cells)), units))
+    ranked.sort(key=lambda option: -option[0])
+    fits = (_smooth_tilt(base, axis, units, precision) for gain, precision, units in ranked[:most] if gain > 0.3)
+    return [fit for fit in fits if fit]
+
+
+def _evidence(base: Estimate, outputs: Array) -> tuple[float, float]:
+    """The most that these units add to the log-evidence, to second order, and the weight decay for it."""
+    novel = _innovations(base, outputs)
+    strengths, directions = np.linalg.eigh((novel * (base.cells.size * base.masses)) @ novel.T)
+    pulls = directions.T @ (novel @ base.residuals)
+    totals = np.maximum(strengths, 0) + _PRECISIONS[:, None]
+    evidence = (pulls**2 / totals - np.log(totals / _PRECISIONS[:, None])).sum(1) / 2
+    return evidence.max(), _PRECISIONS[evidence.argmax()]
+
+
+def _smooth_tilt(base: Estimate, axis: Axis, units: Units, precision: float) -> Estimate | None:
+    """Alternate between the multipliers and MacKay's update of their weight decay."""
+    assert isinstance(base.model, Reference)
+    theta = np.r_[base.theta, np.zeros(len(units))]
+    for _ in range(3):
+        model = UnitTilt(base.model, axis, units, np.full(len(units), precision))
+        if (fit := maximise(model, theta, base.cells, steps=10)) is None:
+            return None
+        theta, multipliers = fit.theta, model.multipliers(fit.theta)
+        renewed = fit.freedom[model.split :].sum() / (multipliers @ multipliers + 1e-12)
+        renewed = np.clip(renewed, _PRECISIONS[0], _PRECISIONS[-1])
+        if 0.7 < renewed / precision < 1.4:
+            break
+        precision = renewed
+    return fit
+
+
+def _dictionary(axis: Axis) -> Units:
+    """Units to start from: every kind, at many places and widths."""
+    cells = len(axis.at_cells)
+    kinds, centres, widths = [], [], []
+    for kind, places, reach in _STARTS:
+        positions = np.linspace(0, cells - 1, places + 1)
+        fence = np.interp(positions, np.arange(cells), axis.at_cells)
+        middle = (fence[1:] + fence[:-1]) / 2
+        kinds.append(np.full(places, kind))
+        centres.append(middle)
+        widths.append(np.maximum(reach * np.diff(fence), 1.5 * np.interp(middle, axis.at_cells, axis.finest)))
+    return Units(*map(np.concatenate, (kinds, centres, widths)))
+
+
+def sharp_tilts(base: Estimate, axis: Axis, most: int) -> list[Estimate]:
+    """Grow a network unit by unit, training all of it after each, until new units bring nothing."""
+    assert isinstance(base.model, Reference)
+    cells, options = base.cells, _dictionary(axis)
+    outputs = options(axis.at_cells)
+    fits, current, split = [], base, len(base.theta)
+    units, multipliers = options.pick([]), np.empty(0)
+    best, stale = base.log_likelihood, 0
+    while len(units) < most and stale < 2:
+        novel = _innovations(current, outputs)
+        pulls = novel @ current.residuals
+        # The larger of the expected and the observed count keeps stray points from dominating.
+        strengths = novel**2 @ (cells.size * current.masses + np.maximum(current.residuals, 0) / 2) + TRAINED_PRECISION
+        gains = pulls**2 / strengths / 2
+        if gains.max() < 2:
+            break
+        units += options.pick([int(gains.argmax())])
+        guess = np.clip(-0.3 * (pulls / strengths)[gains.argmax()], -1, 1)
+        model = TrainedTilt(base.model, axis, units, TRAINED_PRECISION)
+        start = np.r_[current.theta[:split], multipliers, guess, np.zeros(2 * len(units))]
+        if (fit := maximise(model, start, cells, steps=12)) is None:
+            break
+        current, units, multipliers = fit, model.units(fit.theta), model.multipliers(fit.theta)
+        fits.append(current)
+        merit = current.log_likelihood - 5 * len(units)
+        best, stale = (merit, 0) if merit > best else (best, stale + 1)
+    return fits

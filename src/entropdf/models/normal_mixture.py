@@ -1,0 +1,54 @@
+"""A mixture of normal laws in one dimension."""
+
+import numpy as np
+from scipy import special
+
+from entropdf.arrays import LOG_2PI, Array, logsumexp, softmax
+from entropdf.models.families import WEAK
+from entropdf.models.parametric import Reference
+
+
+class NormalMixture(Reference):
+    """θ holds log-weights, means, the log-widths' deviations from a shared one, and that shared one.
+
+    Means and widths are measured from `centre` in units of `spread`.
+    """
+
+    def __init__(self, parts: int, centre: float, spread: float, equal_widths: bool = False) -> None:
+        self.parts, self.centre, self.spread = parts, centre, spread
+        self.name = f"a mixture of {parts} normal laws"
+        self.prior_precision = np.r_[np.repeat([0.15, WEAK, 1e8 if equal_widths else 0.5], parts), WEAK]
+        self.prior_mean = np.zeros(3 * parts + 1)
+
+    def pack(self, weights: Array, means: Array, widths: Array) -> Array:
+        log_weights, log_widths = np.log(weights), np.log(widths / self.spread)
+        shared, offsets = log_widths.mean(), (means - self.centre) / self.spread
+        return np.concatenate([log_weights - log_weights.mean(), offsets, log_widths - shared, [shared]])
+
+    def unpack(self, theta: Array) -> tuple[Array, Array, Array]:
+        """Weights, means and widths."""
+        log_weights, offsets, deviations = theta[:-1].reshape(3, self.parts)
+        widths = self.spread * np.exp(deviations + theta[-1])
+        return softmax(log_weights), self.centre + self.spread * offsets, widths
+
+    def cdf(self, theta: Array, x: Array) -> Array:
+        weights, means, widths = self.unpack(theta)
+        return weights @ special.ndtr((x - means[:, None]) / widths[:, None])
+
+    def log_density(self, theta: Array, x: Array) -> Array:
+        weights, means, widths = self.unpack(theta)
+        u = (x - means[:, None]) / widths[:, None]
+        return logsumexp(np.log(weights / widths)[:, None] - 0.5 * (u * u + LOG_2PI))
+
+    def masses(self, theta: Array, edges: Array) -> tuple[Array, Array]:
+        weights, means, widths = (values[:, None] for values in self.unpack(theta))
+        u = np.minimum(np.maximum((edges - means) / widths, -9), 9)
+        parts, bells = weights * special.ndtr(u), weights / -np.sqrt(2 * np.pi) * np.exp(-0.5 * u * u)
+        cdf, by_width = parts.sum(0, keepdims=True), bells * u
+        by_shared = by_width.sum(0, keepdims=True)
+        rows = np.concatenate([cdf, parts - weights * cdf, bells * (self.spread / widths), by_width, by_shared])
+        changes = rows[:, 1:] - rows[:, :-1]
+        return changes[0], changes[1:]
+
+    def landmarks(self, theta: Array) -> Array:
+        return self.unpack(theta)[1]

@@ -1,0 +1,46 @@
+"""A one-dimensional model with a vector of free parameters, θ."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from entropdf.arrays import Array
+
+DIFFERENCE = 1e-5
+
+
+class Parametric(ABC):
+    name: str
+    prior_mean: Array  # of independent normal priors on θ
+    prior_precision: Array
+    step_limits: Array | float = 2.0  # how far one step of a search may move θ
+
+    @abstractmethod
+    def log_density(self, theta: Array, x: Array) -> Array:
+        """Up to the same constant as `masses`."""
+
+    @abstractmethod
+    def masses(self, theta: Array, edges: Array) -> tuple[Array, Array]:
+        """The mass between neighbouring edges, and its derivatives, `(parameters, cells)`."""
+
+    def ends(self, theta: Array) -> tuple[float, float]:
+        """The edges that were inferred, past which the density is 0."""
+        return -np.inf, np.inf
+
+    def landmarks(self, theta: Array) -> Array:
+        """Points that a table of the density must not step over."""
+        return np.empty(0)
+
+
+class Reference(Parametric):
+    """A model with a closed-form cdf."""
+
+    @abstractmethod
+    def cdf(self, theta: Array, x: Array) -> Array:
+        """Each parameter may be a column of values, which gives a row of results for each."""
+
+    def masses(self, theta: Array, edges: Array) -> tuple[Array, Array]:
+        nudged = theta[:, None] + DIFFERENCE * np.eye(len(theta), len(theta) + 1, 1)
+        cdf = np.atleast_2d(self.cdf(nudged[:, :, None], edges))
+        masses = cdf[:, 1:] - cdf[:, :-1]
+        return masses[0], (masses[1:] - masses[0]) / DIFFERENCE

@@ -1,0 +1,121 @@
+"""One column's observations as counts in cells, so that the cost of a fit does not grow with the data."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from entropdf.arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """A value on an edge counts half on each side, which makes the likelihood a product of spacings:
+    bounded, and sound when the law's edge is unknown. An interval counts for a run of cells.
+    """
+
+    edges: Array  # the first and the last are the ends of the support
+    counts: Array
+    runs: tuple[Array, Array, Array]  # first cell, one past the last, weight
+    inner: tuple[float, float]  # the law must reach below the first and above the second
+    quartiles: Array
+    grain: Array  # at each cell, the width below which the data shows no detail
+
+    @classmethod
+    def of(cls, lower: Array, upper: Array, weights: Array, support: Array, resolution: float) -> "Cells":
+        ends, shares = np.r_[lower, upper], np.r_[weights, weights] / 2
+        finite = np.isfinite(ends)
+        ends, position = np.unique(ends[finite], return_inverse=True)
+        located = np.tile(np.isfinite(upper - lower), 2)[finite]
+        shares = np.bincount(position, shares[finite] * np.where(located, 1, 0.01))
+        ranks = (np.cumsum(shares) - shares / 2) / shares.sum()
+        quartiles = np.interp([0.25, 0.5, 0.75], ranks, ends)
+        count = int(resolution * min(weights.sum(), 1e8) ** 0.25)
+        edges = _edges(ends, ranks, quartiles, support, count)
+        first, last = _cell_ranges(edges, lower, upper)
+        size = len(edges) - 1
+        point = lower == upper
+        single = (last - first == 1) | point
+        counts = sum(np.bincount(cell[single], weights[single] / 2, size) for cell in (first, last - 1))
+        keys, which = np.unique(first[~single] * (size + 1) + last[~single], return_inverse=True)
+        runs = (keys // (size + 1), keys % (size + 1), np.bincount(which, weights[~single]))
+        order = np.argsort(lower[located_rows := np.isfinite(upper - lower)])
+        starts, widths = lower[located_rows][order], (upper - lower)[located_rows][order]
+        grain = np.interp(edges[1:], starts, widths) if len(order) else np.zeros(size)
+        inner = sorted([upper[upper > support[0]].min(), lower[lower < support[1]].max()])
+        inner = np.clip(inner, edges[1], edges[-2])
+        return cls(edges, np.asarray(counts), runs, (inner[0], inner[1]), quartiles, grain)
+
+    @cached_property
+    def size(self) -> float:
+        return float(self.counts.sum() + self.runs[2].sum())
+
+    @cached_property
+    def centres(self) -> Array:
+        """The outermost cells, which may be endless, are placed at their inner edges."""
+        inner = self.edges[1:-1]
+        return np.r_[inner[0], (inner[1:] + inner[:-1]) / 2, inner[-1]]
+
+    @property
+    def spread(self) -> float:
+        """The standard deviation of a normal law with these quartiles."""
+        return float(self.quartiles[2] - self.quartiles[0]) / 1.349
+
+    def run_sums(self, values: Array) -> Array:
+        first, last, _ = self.runs
+        sums = np.zeros((*values.shape[:-1], values.shape[-1] + 1))
+        np.cumsum(values, axis=-1, out=sums[..., 1:])
+        return sums[..., last] - sums[..., first]
+
+    def log_likelihood(self, masses: Array) -> float:
+        total = self.counts @ np.log(masses)
+        if len(self.runs[2]):
+            total += self.runs[2] @ np.log(self.run_sums(masses))
+        return float(total)
+
+    def shared_counts(self, masses: Array) -> Array:
+        """The intervals' weights, shared out over their cells in proportion to the masses."""
+        first, last, weights = self.runs
+        rates, size = weights / self.run_sums(masses), len(self.edges)
+        return masses * np.maximum(np.cumsum(np.bincount(first, rates, size) - np.bincount(last, rates, size))[:-1], 0)
+
+    def expected_counts(self, masses: Array) -> Array:
+        return self.counts + self.shared_counts(masses) if len(self.runs[2]) else self.counts
+
+    def information(self, masses: Array, scores: Array) -> Array:
+        """Fisher's information for centred `(parameters, cells)` scores, less what intervals hide."""
+        if not len(self.runs[2]):
+            return (scores * (self.size * masses)) @ scores.T
+        means = self.run_sums(scores * masses) / self.run_sums(masses)
+        seen = np.maximum(self.size * masses - self.shared_counts(masses), 0)
+        return (scores * seen) @ scores.T + (means * self.runs[2]) @ means.T
+
+
+def _edges(ends: Array, ranks: Array, quartiles: Array, support: Array, count: int) -> Array:
+    """Edges that are close both in rank and in distance, on the data wherever there is data."""
+    middle, width = quartiles[1], 2 * (quartiles[2] - quartiles[0])
+    by_rank = ranks.searchsorted(np.sin(np.linspace(0, np.pi / 2, count)) ** 2)
+    outermost = np.geomspace(1, max(len(ends) // 50, 4), 24).astype(int) - 1
+    span = np.arcsinh((ends[[0, -1]] - middle) / width)
+    grid = middle + width * np.sinh(np.linspace(span[0], span[1], count // 2 + 2)[1:-1])
+    after = ends.searchsorted(grid).clip(1, len(ends) - 1)
+    spacing = np.gradient(grid)
+    in_gap = ends[after] - ends[after - 1] > spacing
+    chosen = np.r_[by_rank, outermost, len(ends) - 1 - outermost, after, after[in_gap] - 1]
+    edges = np.unique(np.r_[ends[chosen.clip(0, len(ends) - 1)], grid[in_gap]])
+    edges = np.r_[support[0], edges[(edges > support[0]) & (edges < support[1])], support[1]]
+    apart = np.diff(edges) > 1e-11 * np.abs(edges[1:]).clip(max=1e200)
+    return np.r_[edges[0], edges[1:-1][apart[:-1] & np.r_[np.ones(len(edges) - 3, bool), apart[-1]]], edges[-1]]
+
+
+def _cell_ranges(edges: Array, lower: Array, upper: Array) -> tuple[Array, Array]:
+    """The first cell that each row touches, and one past the last. Intervals snap to the nearest edges."""
+    size = len(edges) - 1
+    first = (edges.searchsorted(lower, "left") - 1).clip(0, size - 1)
+    last = edges.searchsorted(upper, "right").clip(1, size)
+    wide = np.flatnonzero(lower < upper)
+    halfway = np.clip(edges[:-1] / 2 + edges[1:] / 2, -1e300, 1e300)
+    start, end = halfway.searchsorted(lower[wide]), halfway.searchsorted(upper[wide])
+    own = (edges.searchsorted(lower[wide] / 2 + upper[wide] / 2) - 1).clip(0, size - 1)
+    first[wide], last[wide] = np.where(start < end, start, own), np.where(start < end, end, own + 1)
+    return first, last

@@ -1,0 +1,96 @@
+"""Fit a small one-dimensional model to cell counts by Fisher scoring.
+
+These models have tens of parameters, so second-order steps converge in milliseconds with nothing to
+compile, and leave the curvature that model averaging and intervals need.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg.lapack import dposv
+
+from entropdf.arrays import Array
+from entropdf.models.parametric import Parametric
+from entropdf.training.cells import Cells
+
+LEAST_MASS = 1e-14  # differences of a cdf resolve nothing smaller
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    model: Parametric
+    theta: Array
+    log_likelihood: float
+    objective: float  # with the log-prior
+    masses: Array  # of the cells
+    log_total: float  # by which the model's masses were normalised
+    scores: Array  # (parameters, cells): derivatives of the log-masses
+    cells: Cells
+
+    @cached_property
+    def curvature(self) -> Array:
+        return self.cells.information(self.masses, self.scores) + np.diag(self.model.prior_precision)
+
+    @cached_property
+    def covariance(self) -> Array:
+        return solve(self.curvature, np.eye(len(self.theta)))
+
+    @cached_property
+    def freedom(self) -> Array:
+        """For each parameter, the share of it that the data determines rather than the prior."""
+        return 1 - self.covariance.diagonal() * self.model.prior_precision
+
+    @cached_property
+    def residuals(self) -> Array:
+        return self.cells.expected_counts(self.masses) - self.cells.size * self.masses
+
+
+def solve(matrix: Array, right: Array) -> Array:
+    _, solution, failed = dposv(matrix, right)
+    return np.linalg.pinv(matrix, hermitian=True) @ right if failed else solution
+
+
+def evaluate(model: Parametric, theta: Array, cells: Cells) -> Estimate | None:
+    """None where the parameters give no usable masses."""
+    masses, derivatives = model.masses(theta, cells.edges)
+    total = masses.sum()
+    if not 1e-6 < total < 1e200:
+        return None
+    masses = np.maximum(masses, LEAST_MASS * total)
+    scores = derivatives / masses - (derivatives.sum(1) / total)[:, None]
+    if not np.abs(scores).max(initial=0) < 1e100:
+        return None
+    masses /= total
+    log_likelihood = cells.log_likelihood(masses)
+    penalty = model.prior_precision @ (theta - model.prior_mean) ** 2 / 2
+    return Estimate(model, theta, log_likelihood, log_likelihood - penalty, masses, np.log(total), scores, cells)
+
+
+def maximise(
+    model: Parametric, start: Array, cells: Cells, steps: int = 30, rival: float = -np.inf
+) -> Estimate | None:
+    """The posterior mode, with Levenberg and Marquardt's damping.
+
+    The search ends early once its progress shows that it won't reach the log-likelihood `rival`.
+    """
+    current, damping = evaluate(model, start, cells), 0.0
+    if current is None or not len(start):
+        return current
+    for _ in range(steps):
+        gradient = current.scores @ current.residuals - model.prior_precision * (current.theta - model.prior_mean)
+        matrix = current.curvature
+        if damping:
+            matrix = matrix + np.diag(damping * matrix.diagonal())
+        step = solve(matrix, gradient)
+        promise = step @ gradient / 2
+        if promise < 0.02 + 0.01 * max(rival - current.log_likelihood, 0):
+            break
+        step /= max(1.0, np.abs(step / model.step_limits).max())
+        for _ in range(2):
+            trial = evaluate(model, current.theta + step, cells)
+            if trial is not None and trial.objective > current.objective:
+                current, damping = trial, damping / 5
+                break
+            step, damping = step / 3, max(4 * damping, 1e-3)
+    return current

@@ -148,6 +148,7 @@ def test_ambiguity_names_the_option_that_settles_it(read, content, message, opti
         ("a,b\n" + TWO + "3,4,5\n" + TWO, "Line 32"),
         ("a b\n" + lines("{a} {b}") + "3\n", "Line 32"),
         ("a,b\n" + TWO + "\nc,d\n" + TWO, "Line 33: 'c d'"),
+        ("name,a\n" + LABELLED + "\nname,b\n" + LABELLED * 2, "Line 33: 'name b'"),
         ('name,a\n"open,1\n' + LABELLED, "Line 2 opens a quote"),
         ("", "empty"),
         ("a,b\n", "no rows"),

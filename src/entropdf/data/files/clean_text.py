@@ -61,8 +61,8 @@ def read_clean(
     numbers = [to_floats(table[column]) for column in used]
     if fields > 1 and np.isnan(numbers[0]).any() and f"\n{separator * (fields - 1)}\n" in f"\n{chunk}\n":
         return None
-    for reader, column in zip(readers, numbers, strict=True):
-        if reader.mark is None and mark in chunk and np.any(column > np.floor(column)):
+    for reader, values in zip(readers, numbers, strict=True):
+        if reader.mark is None and mark in chunk and np.any(values > np.floor(values)):
             return None  # the first fractions settle the decimal mark
     originals = None
     if request.originals:
@@ -76,11 +76,9 @@ def _odd_labels(grid: Grid, has_summaries: bool) -> dict[str, str]:
     """For each column that may start a row, a pattern for what would make that row a total or a comment."""
     common = [SUMMARY] * has_summaries + [r"^\s*(#|%|//)"] * grid.layout.has_comments
     starts = {0, *(grid.kinds.index(kind) for kind in set(grid.kinds) - {Kind.MISSING})}
-    return {
-        str(column): "|".join(common + [r"^\s*\pL\D{3,}$"] * (grid.kinds[column] is not Kind.TEXT))
-        for column in starts
-        if common
-    }
+    words = {Kind.TEXT: [], Kind.DATE: [r"^\s*\pL(\D{3,}$|\D*:)"]}
+    patterns = {column: common + words.get(grid.kinds[column], [r"^\s*\pL\D{3}"]) for column in starts}
+    return {str(column): "|".join(odd) for column, odd in patterns.items() if odd}
 
 
 def _is_filled(column: pa.ChunkedArray) -> bool:
@@ -94,6 +92,6 @@ def _flag_words(value: int) -> list[str]:
 
 
 def _single_spaced(data: bytes) -> bytes:
-    codes = np.frombuffer(b"\n" + data.replace(b"\t", b" "), np.uint8)
+    codes = np.frombuffer(b"\n" + data.replace(b"\t", b" ") + b"\n", np.uint8)
     surplus = (codes[1:] == ord(" ")) & ((codes[:-1] == ord(" ")) | (codes[:-1] == ord("\n")))
     return codes[1:][~surplus].tobytes().replace(b" \n", b"\n")

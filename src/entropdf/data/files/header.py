@@ -14,6 +14,7 @@ _UNIT = re.compile(
     r"(?i:units?|deg\w*|sec|min|hr|ft|in|lbs?|psi|ksi|ppm|ppb|rpm|mph|knots|usd|eur)"
 )
 _MAX_DETAIL_LINES = 100
+_MAX_NUMERIC_DETAILS = 10  # more rows than this that pass for data are a table of their own
 
 
 @dataclass
@@ -89,11 +90,14 @@ class HeaderFinder:
 
     def _past_details(self, start: int) -> int:
         """Details such as "Latitude, 54.3" pass for data, until the real names turn up below them."""
+        numeric = 0
         for index in range(start + 1, min(start + _MAX_DETAIL_LINES, (len(self.rows) + start) // 2)):
             cells, before = self.rows[index][1], self.rows[index - 1][1]
-            if len(before) == len(self.kinds) and kind_of(before[0]) in (Kind.NUMBER, Kind.DATE):
+            fits = len(before) == len(self.kinds)
+            numeric += fits and Kind.NUMBER in self._under(before, Kind.NUMBER)
+            if numeric > _MAX_NUMERIC_DETAILS or (fits and kind_of(before[0]) in (Kind.NUMBER, Kind.DATE)):
                 break
-            is_apart = self.kinds[0] is not Kind.TEXT or len(before) != len(self.kinds) or not any(before)
+            is_apart = self.kinds[0] is not Kind.TEXT or not fits or not any(before)
             is_new = all(cells != earlier for _, earlier in self.rows[:start])
             words = self._under(cells, Kind.NUMBER).count(Kind.TEXT) == len(self._numeric)
             if self._width > 1 and is_apart and is_new and words and self._may_be_header(cells):

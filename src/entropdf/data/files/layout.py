@@ -27,8 +27,8 @@ def find_layout(rows: Sequence[Row], options: ReadOptions, spaced: bool = False)
     below = [cells for line, cells in rows if line > (options.header_line or 0) and any(cells)]
     numeric = [cells for cells in below if Kind.NUMBER in map(kind_of, cells)]
     plain = [cells for cells in numeric if not is_comment(cells)]
-    has_comments = bool(plain) or not numeric
-    body = plain or numeric or below[options.header is None :]
+    has_comments = not numeric or 5 * len(plain) > len(numeric) or not is_comment(numeric[-1])
+    body = (plain if has_comments else numeric) or below[options.header is None :]
     if not body:
         raise NoRowsError("There are no rows of data.")
     fields = Counter(map(len, reversed(body))).most_common(1)[0][0]

@@ -79,7 +79,8 @@ def _suspects(ordered: Array, counts: Array) -> Iterator[tuple[float, int]]:
     for inward in (list(count_of)[::-1], list(count_of)):
         for rank, value in enumerate(inward[:3]):  # a second code or a real outlier may lie further out
             rest = [other for other in inward[rank + 1 :] if other not in codes]
-            if value and len(rest) > max(1, 2 * rank) and _stands_apart(value, count_of[value], rest):
+            may_be_code = value and (rank == 0 or _is_code(value) or value % 100 == 0)
+            if may_be_code and len(rest) > max(1, 2 * rank) and _stands_apart(value, count_of[value], rest):
                 yield value, count_of[value]
 
 

@@ -15,6 +15,7 @@ _DECLARATION = re.compile(r'"?sep=(.)"?[,;\t]*\n')
 
 
 def split_lines(lines: Iterable[str], separator: str, first: int = 1) -> Iterator[Row]:
+    lines = (line.lstrip("\ufeff") for line in lines)  # joined files keep their byte order marks
     if separator == SPACES:
         lines = (" ".join(line.split()) + "\n" for line in lines)
     # A quote in a comment opens no cell.
@@ -25,7 +26,7 @@ def split_lines(lines: Iterable[str], separator: str, first: int = 1) -> Iterato
         for cells in reader:
             if first + reader.line_num - line > 1 and _swallows_rows(cells, separator):
                 raise csv.Error
-            yield line, [cell.strip(" \t\n\0\x1a\u00a0") for cell in cells]
+            yield line, [cell.strip().strip("\0\x1a") for cell in cells]
             line = first + reader.line_num
     except csv.Error:
         raise DataError(

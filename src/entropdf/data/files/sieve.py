@@ -65,7 +65,7 @@ class RowSieve:
         self._tally[what] = (count + 1, first)
 
     def _is_data(self, row: Row) -> bool:
-        filled = tuple(cell.lstrip("\ufeff") for cell in row[1] if cell)  # joined files keep their marks
+        filled = tuple(filter(None, row[1]))
         aside = self._aside(row, filled) if filled else None
         self.in_data = bool(filled) and not aside
         if aside:

@@ -91,7 +91,7 @@ class TextFile(Grid):
                 stream.readline()
             line = self._skipped_lines + 1
             size = ARROW_ABOVE_CHARACTERS // 4  # the first chunk settles the decimal marks
-            while chunk := (stream.read(size) + _read_line(stream)).lstrip("\ufeff"):
+            while chunk := stream.read(size) + _read_line(stream):
                 size, block = CHUNK_CHARACTERS, None
                 if len(chunk) > ARROW_ABOVE_CHARACTERS and sieve.in_data:
                     from entropdf.data.files.clean_text import read_clean

@@ -17,7 +17,6 @@ from entropdf.data.source import Source, open_source
 from entropdf.data.table import ColumnKey
 from entropdf.data.totals import Totals
 from entropdf.density.density import Density
-from entropdf.density.points import to_user
 from entropdf.density.report import ColumnSummary, Report
 from entropdf.errors import DataError
 from entropdf.methods import resolve
@@ -137,9 +136,5 @@ def _density(
     )
     columns = data.columns
     if result.box is not None:
-        ends = to_user(columns, result.box.T).T.tolist()
-        columns = tuple(
-            replace(column, low=min(low, column.seen[0]), high=max(high, column.seen[1]))
-            for column, (low, high) in zip(columns, ends, strict=True)
-        )
+        columns = tuple(column.within(side) for column, side in zip(columns, result.box, strict=True))
     return Density(columns, result.law, report, result.formula)

@@ -1,6 +1,6 @@
 """A column's description, and the map between its units and the coordinate that models work in."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -68,6 +68,13 @@ class Column(Record):
             floor = np.r_[-np.inf, self.atoms][passed]
             x = np.where(z <= np.r_[-np.inf, self.gaps + GAP][passed], floor, np.maximum(x, floor))
         return np.minimum(np.maximum(x, self.low), self.high)
+
+    def within(self, side: Array) -> "Column":
+        """The column bounded by two model coordinates. An end at a known value comes back exactly."""
+        ends = self.to_user(side)
+        for known in np.array([[0.0, 0.0], self.seen, [self.low, self.high]]):
+            ends = np.where(self.to_model(known) == side, known, ends)
+        return replace(self, low=min(float(ends[0]), self.seen[0]), high=max(float(ends[1]), self.seen[1]))
 
     def at_atom(self, x: Array) -> Array:
         return np.isin(x, self.atoms)

@@ -48,9 +48,9 @@ def mmd2(a: Any, b: Any, sigma: float = 0.5, *, kernel: str = "gaussian", rng: A
     negative and 0 between a sample and itself. The unbiased estimator would assume that `a` and `b` are
     independent, which a fit and its training sample are not. n draws lie (1 - E k) / n from their law.
 
-    A 1-D density is integrated over its quantiles, to about 1e-8. In several dimensions it is sampled,
-    which leaves noise of order 1e-5 and a few percent. Past 32,768 points in all, the sum over pairs
-    gives way to random Fourier features, which use every row and err by a few percent.
+    A 1-D density is integrated over its quantiles, to within 1e-6. In several dimensions it is sampled,
+    which leaves noise: some 3e-5 near 0, and a few percent of a large value. Past 32,768 points in all, the
+    sum over pairs gives way to random Fourier features, which use every row and err by a few percent.
 
     Args:
         a, b: Each a `Density`, or `(n,)` or `(n, d)` numbers, or a frame.

@@ -64,16 +64,16 @@ class Formula:
         return self._at(output, x)
 
     def __repr__(self) -> str:
-        lines = ["log p(x) = log q(x) - λ0 - Σ λi gi(x)", f"λ0 = {self.log_normaliser:.10g}"]
+        lines = ["log p(x) = log q(x) - λ0 - Σ λi gi(x)", f"λ0 = {self.log_normaliser:.15g}"]
         for i, (multiplier, term) in enumerate(zip(self.multipliers, self._terms(), strict=True), 1):
-            lines.append(f"λ{i} = {multiplier:<16.10g} g{i}(x) = {term}")
+            lines.append(f"λ{i} = {multiplier:<22.15g} g{i}(x) = {term}")
         return "\n".join(lines)
 
     def _terms(self) -> list[str]:
         constraints = self.model.constraints
         if isinstance(constraints, Powers):
             unit = constraints.unit * self.columns[0].scale
-            return [f"(x / {unit:.10g})^{exponent:g}" for exponent in constraints.exponents]
+            return [f"(x / {unit:.15g})^{exponent:g}" for exponent in constraints.exponents]
         if isinstance(constraints, SlicedForm):
             return [
                 f"half the squared Mahalanobis distance of the monomials up to degree {constraints.degree}"

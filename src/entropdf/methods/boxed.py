@@ -1,11 +1,13 @@
 """What the papers' methods share: a flat reference on a box, and the last steps of a fit."""
 
 from collections.abc import Iterable
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from entropdf.arrays import Array, Generator
+from entropdf.data.column import Column
 from entropdf.data.observations import Observations
 from entropdf.errors import DataError
 from entropdf.methods.base import Fit
@@ -19,12 +21,18 @@ from entropdf.training.normaliser import by_quadrature, by_sobol
 MAX_COLUMNS = 8
 MAX_WIDTH = 1024
 MAX_DEPTH = 16
+FEW_ROWS_PER_PARAMETER = 4
 
 
 def whole_number(name: str, value: Any, most: int) -> int:
     if isinstance(value, bool) or not isinstance(value, int | np.integer) or not 1 <= value <= most:
         raise DataError(f"`{name}` must be a whole number from 1 to {most}, not {value!r}.")
     return int(value)
+
+
+def check_range(name: str, value: Any, least: float, most: float) -> None:
+    if not isinstance(value, Real) or not least <= float(value) <= most:
+        raise DataError(f"`{name}` must be a number from {least:g} to {most:g}, not {value!r}.")
 
 
 def hidden_layers(hidden: Any, activation: Any) -> tuple[int, ...]:
@@ -68,9 +76,12 @@ def finish(
         model, error = by_sobol(model, points, ends, rng)
         law = model
     sides = ", ".join(
-        f"{column.name} from {low:.6g} to {high:.6g}"
-        for column, side in zip(data.columns, ends, strict=True)
-        for low, high in [column.to_user(side)]
+        f"{side.name} from {side.low:g} to {side.high:g}" for side in map(Column.within, data.columns, ends)
     )
-    note = f"The density is 0 outside its box: {sides}. Give `bounds` to set the box."
-    return Fit(law, summary, parameters, error, (note,), model, ends)
+    notes = [f"The density is 0 outside its box: {sides}. `bounds` sets the box."]
+    if data.size < FEW_ROWS_PER_PARAMETER * parameters:
+        notes.append(
+            f"{parameters:,} parameters were fitted to {data.size:,.0f} rows, so the density may follow the "
+            "sample's noise. Method 'auto' guards against that."
+        )
+    return Fit(law, summary, parameters, error, tuple(notes), model, ends)

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from entropdf.arrays import Array, Generator
+from entropdf.arrays import Array, Generator, logsumexp
 from entropdf.data.observations import Observations
 from entropdf.errors import DataError, FitError
 from entropdf.methods.base import Effort, Fit, Method
@@ -83,21 +83,27 @@ def _check_applies(data: Observations) -> None:
         )
 
 
+def _log_rule(centre: float, spread: float, reach: Array, count: int) -> tuple[Array, Array]:
+    """Log-nodes and log-weights of the midpoint rule in t, where log x = centre + spread sinh t."""
+    first, last = np.arcsinh((reach - centre) / spread)
+    step = (last - first) / count
+    t = first + step * (np.arange(count) + 0.5)
+    nodes = centre + spread * np.sinh(t)
+    return nodes, nodes + np.log(spread * np.cosh(t) * step)
+
+
 class _Search:
     """The likelihood of sets of exponents, each given as rising positions in `EXPONENTS`."""
 
     def __init__(self, values: Array, shares: Array, ends: Array) -> None:
         logs = np.log(values)
-        centre = shares @ logs
+        centre = float(shares @ logs)
         spread = np.sqrt(shares @ (logs - centre) ** 2)
         self.open = ends[1] == np.inf
-        # The midpoint rule in t, where log x = centre + spread sinh t.
         with np.errstate(divide="ignore"):
             reach = np.clip(np.log(ends), logs.min() - 30, logs.max() + 5 + 5 * spread)
-        edges = np.linspace(*np.arcsinh((reach - centre) / spread), NODES + 1)
-        t = (edges[1:] + edges[:-1]) / 2
-        self.nodes = centre + spread * np.sinh(t)
-        self.log_weights = self.nodes + np.log(spread * np.cosh(t) * (edges[1] - edges[0]))
+        self.nodes, self.log_weights = _log_rule(centre, spread, reach, NODES)
+        self.fresh_rule = _log_rule(centre, spread, reach, 4 * NODES)
         self.near = self.nodes < logs.max() + spread
         self.exponents = EXPONENTS[EXPONENTS * reach[1] < 300]
         self.moments = np.array([shares @ np.expm1(exponent * logs) for exponent in self.exponents])
@@ -126,19 +132,30 @@ class _Search:
         """The multipliers and the mean negative log-likelihood; infinite if they give no density."""
         exponents, moments = self.exponents[list(rungs)], self.moments[list(rungs)]
         excess = np.expm1(np.outer(self.nodes, exponents)) - moments
-        with np.errstate(all="ignore"):
-            # Far nodes make the problem stiff, so they join once the solution is close.
+        if len(rungs) == 1:  # exact on the half line
+            multipliers = 1 / (exponents * (1 + moments))
+        else:  # far nodes make the problem stiff, so they join once the solution is close
             multipliers, _ = best_multipliers(excess[self.near], self.log_weights[self.near], 0 * moments)
-            if self.open and not self._decays(exponents, multipliers):
-                return multipliers, np.inf
+        if self._usable(exponents, multipliers, moments):
             multipliers, loss = best_multipliers(excess, self.log_weights, multipliers)
-        precise = np.abs(multipliers) @ (1 + moments) < MAX_CANCELLATION
-        return multipliers, loss if precise and (
-            not self.open or self._decays(exponents, multipliers)
-        ) else np.inf
+            if self._usable(exponents, multipliers, moments) and self._resolved(
+                exponents, multipliers, moments, loss
+            ):
+                return multipliers, loss
+        return multipliers, np.inf
 
-    def _decays(self, exponents: Array, multipliers: Array) -> bool:
-        """Whether the mass falls steadily past the last node: a second hump could hide there."""
+    @np.errstate(all="ignore")
+    def _usable(self, exponents: Array, multipliers: Array, moments: Array) -> bool:
+        """Whether the terms keep their digits, and no hump of mass hides past the last node."""
         logs = np.geomspace(self.nodes[-1], 600 / exponents[-1], 64)
         slopes = np.exp(np.outer(logs, exponents)) @ (exponents * multipliers)
-        return bool(multipliers[-1] > 0 and slopes.min() > 2)
+        decays = not self.open or (multipliers[-1] > 0 and slopes.min() > 2)
+        return bool(decays and np.abs(multipliers) @ (1 + moments) < MAX_CANCELLATION)
+
+    def _resolved(self, exponents: Array, multipliers: Array, moments: Array, loss: float) -> bool:
+        """Whether denser nodes confirm the loss, and see no sharp peak. The search would exploit either."""
+        nodes, log_weights = self.fresh_rule
+        logs = log_weights - (np.expm1(np.outer(nodes, exponents)) - moments) @ multipliers
+        rises = np.diff(logs)
+        sharp = (rises[:-1] > 0) & (rises[1:] < 0) & (np.diff(rises) < -1)
+        return bool(abs(logsumexp(logs) - loss) < 1e-3 and not sharp.any())

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from entropdf.arrays import Generator
 from entropdf.data.observations import Observations
 from entropdf.methods.base import Effort, Fit, Method
-from entropdf.methods.boxed import MAX_WIDTH, data_box, finish, hidden_layers, whole_number
+from entropdf.methods.boxed import MAX_WIDTH, check_range, data_box, finish, hidden_layers, whole_number
 from entropdf.models.network import Network
 from entropdf.training.networks import train_network
 from entropdf.training.nodes import resample
@@ -24,21 +24,28 @@ class NeuralMaxEnt(Method):
         hidden: The widths of the hidden layers.
         constraints: How many functions gi there are.
         activation: "relu", "swish", "tanh", "sigmoid", "softplus" or "gelu".
+        weight_decay: Decoupled weight decay, which smooths the fit. By default it grows with the
+            network and falls with the rows. The paper has none.
     """
 
     name = "maxent"
     hidden: tuple[int, ...] = (8, 4)
     constraints: int = 1
     activation: str = "relu"
+    weight_decay: float | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "hidden", hidden_layers(self.hidden, self.activation))
         whole_number("constraints", self.constraints, MAX_WIDTH)
+        if self.weight_decay is not None:
+            check_range("weight_decay", self.weight_decay, 0, 10)
 
     def fit(self, data: Observations, effort: Effort, rng: Generator) -> Fit:
         ends, points = data_box(data, self.name), resample(data, rng)
         sizes = (data.dim, *self.hidden, self.constraints)
-        layers, multipliers = train_network(Likelihood(self.activation), sizes, points, ends, effort, rng)
+        layers, multipliers = train_network(
+            Likelihood(self.activation), sizes, points, ends, data.size, effort, rng, self.weight_decay
+        )
         network = Network(layers, self.activation)
         summary = f"maximum entropy on a box, with constraints from {network}"
         return finish(data, points, ends, network, multipliers, summary, network.parameters, rng)

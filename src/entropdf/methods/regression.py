@@ -3,16 +3,14 @@
 Dajun Chen, "Fit probability density function without knowing the form of distribution".
 """
 
-from dataclasses import dataclass
-from numbers import Real
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from entropdf.arrays import Generator
 from entropdf.data.observations import Observations
-from entropdf.errors import DataError
 from entropdf.methods.base import Effort, Fit, Method
-from entropdf.methods.boxed import data_box, finish, hidden_layers
+from entropdf.methods.boxed import check_range, data_box, finish, hidden_layers
 from entropdf.models.regression import LabelNetwork
 from entropdf.training.networks import train_network
 from entropdf.training.nodes import resample
@@ -42,8 +40,7 @@ class DirectRegression(Method):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "hidden", hidden_layers(self.hidden, self.activation))
-        if not isinstance(self.noise_ratio, Real) or not 1 <= self.noise_ratio <= MAX_NOISE_RATIO:
-            raise DataError(f"`noise_ratio` must be from 1 to {MAX_NOISE_RATIO:g}, not {self.noise_ratio!r}.")
+        check_range("noise_ratio", self.noise_ratio, 1, MAX_NOISE_RATIO)
 
     def fit(self, data: Observations, effort: Effort, rng: Generator) -> Fit:
         return _regress(self, float(self.noise_ratio), data, effort, rng)
@@ -80,7 +77,12 @@ def _regress(
 ) -> Fit:
     ends, points = data_box(data, method.name), resample(data, rng)
     sizes = (data.dim, *method.hidden, 1)
-    layers, _ = train_network(LeastSquares(method.activation), sizes, points, ends, effort, rng, noise_ratio)
+    objective = LeastSquares(method.activation)
+    layers, _ = train_network(objective, sizes, points, ends, data.size, effort, rng, shared=noise_ratio)
     network = LabelNetwork(layers, method.activation, noise_ratio, isinstance(method, DirectRegression))
-    summary = f"least squares on labels, against {noise_ratio:g} times as much uniform noise, by {network}"
-    return finish(data, points, ends, network, np.array([-1.0]), summary, network.parameters, rng)
+    summary = f"least squares on labels, with a noise ratio of {noise_ratio:g}, by {network}"
+    fit = finish(data, points, ends, network, np.array([-1.0]), summary, network.parameters, rng)
+    assert fit.formula is not None
+    mass = np.exp(fit.formula.log_normaliser)
+    doubt = "" if abs(mass - 1) < 0.1 else " So far from 1, the regression fitted poorly: use method 'auto'."
+    return replace(fit, notes=(*fit.notes, f"The mass was {mass:.3f} before it was normalised.{doubt}"))

@@ -18,6 +18,7 @@ from entropdf.training.nodes import POOL, Grid, resample
 MAX_DEGREE = 12
 MAX_MONOMIALS = 170
 MAX_CONDITION = 1e10  # of the monomials' correlation matrix
+TINY = 1e-100  # a constant monomial then fails that condition, instead of dividing by 0
 FOLDS = 5
 VALIDATION_ROWS = {"fast": 2**12, "normal": 2**14, "thorough": 2**16}
 PATIENCE = {"fast": 2, "normal": 3, "thorough": MAX_DEGREE}  # degrees tried past the best
@@ -72,13 +73,13 @@ def _fit_degree(degree: int, points: Array, weights: Array, nodes: Nodes) -> tup
     """The constraint, λ and λ0."""
     shares = weights / weights.sum()
     centre = shares @ points
-    spread = np.sqrt(shares @ (points - centre) ** 2)
+    spread = np.sqrt(shares @ (points - centre) ** 2) + TINY
     features = monomials((points - centre) / spread, degree)
     features -= (mean := shares @ features)
     features *= np.sqrt(shares)[:, None]
-    scales = np.linalg.norm(features, axis=0)
+    scales = np.linalg.norm(features, axis=0) + TINY
     variances, directions = np.linalg.eigh(features.T @ features / np.outer(scales, scales))
-    if not variances[0] * MAX_CONDITION > variances[-1]:
+    if len(points) <= len(mean) or not variances[0] * MAX_CONDITION > variances[-1]:
         raise FitError(
             f"The monomials of degree {degree} are all but linearly dependent on these {len(points)} rows. "
             "Lower the degree, or use method 'auto'."

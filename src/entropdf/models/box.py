@@ -27,4 +27,4 @@ class Box(Law):
         return np.where(inside, -self.log_volume, -np.inf)
 
     def sample(self, n: int, rng: Generator) -> Array:
-        return rng.uniform(*self.ends.T, (n, self.dim))
+        return rng.uniform(self.ends[:, 0], self.ends[:, 1], (n, self.dim))

@@ -16,10 +16,9 @@ STEPS = 64  # in a round
 SOBOL_POINTS = 512  # in a step
 LATTICE = 2.0**-12  # in interquartile ranges
 EFFORTS = {"fast": (4, 12), "normal": (8, 24), "thorough": (16, 64)}  # restarts and rounds
-SMALL = (
-    100  # weights. Small networks often stall, so they need the restarts and a high rate; large ones don't
-)
+SMALL = 100  # weights. Small networks often stall, so they get the most restarts and the highest rate
 RATE = 0.03
+MANY_ROWS = 10_000  # these resolve finer detail, which takes twice the rounds; fewer would be overfitted
 
 
 @jax.jit(static_argnums=0)
@@ -32,14 +31,16 @@ def train_network(
     sizes: tuple[int, ...],
     points: Array,
     ends: Array,
+    rows: float,
     effort: str,
     rng: Generator,
+    decay: float | None = None,
     shared: Tree = (),
 ) -> tuple[tuple[tuple[Array, Array], ...], Array]:
     """The layers, which take `points` as they are, and the multipliers λi. `ends` are the box's."""
     # Training is chaotic. On a lattice, the rounding errors of a change of units never reach it.
     points, ends = (np.round(values / LATTICE) * LATTICE for values in (points, ends))
-    centre, spread = points.mean(0), points.std(0)
+    centre, spread = points.mean(0), np.maximum(points.std(0), LATTICE)
     points, ends = (points - centre) / spread, ((ends.T - centre) / spread).T
     grid = Grid.of(points, ends)
     if grid.dim == 1:
@@ -48,12 +49,16 @@ def train_network(
         batches = grid.sobol_batches(points, STEPS, SOBOL_POINTS, rng)
 
     restarts, length = EFFORTS[effort]
-    smallness = min(1, SMALL / sum(inputs * outputs for inputs, outputs in pairwise(sizes)))
+    length *= 2 if rows > MANY_ROWS else 1
+    weight_count = sum(inputs * outputs for inputs, outputs in pairwise(sizes))
+    if decay is None:  # it acts as a prior, so it fades as the sample grows
+        decay = min(1.0, max(100, weight_count / 8) / rows)
+    smallness = min(1, SMALL / weight_count)
     restarts, rate = int(np.ceil(restarts * smallness)), RATE * np.sqrt(smallness)
 
     def rounds() -> Iterator[Round]:
         for index, batch in enumerate(islice(batches, length)):
-            yield Round(batch, rate * np.cos(np.pi / 2 * index / length) ** 2)
+            yield Round(batch, rate * np.cos(np.pi / 2 * index / length) ** 2, decay=decay)
             advance()
 
     with progress("Training the network", length) as advance:

@@ -1,12 +1,14 @@
 """Maximum likelihood for the multipliers of fixed constraints, which is a convex problem."""
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from entropdf.arrays import Array
 
 MAX_ITERATIONS = 80
 
 
+@np.errstate(all="ignore")  # a step that overflows is rejected
 def best_multipliers(excess: Array, log_weights: Array, start: Array) -> tuple[Array, float]:
     """The multipliers λi, and the mean of λ0 + Σ λi gi over the sample, by damped Newton steps.
 
@@ -22,11 +24,11 @@ def best_multipliers(excess: Array, log_weights: Array, start: Array) -> tuple[A
     for _ in range(MAX_ITERATIONS):
         mismatch = shares @ excess
         # The Hessian is root.T @ root. Solving through the root keeps twice as many digits.
-        root = np.linalg.qr((excess - mismatch) * np.sqrt(shares)[:, None], "r")
+        root = np.asarray(np.linalg.qr((excess - mismatch) * np.sqrt(shares)[:, None], "r"))
         if not np.diag(root).all():
             break
-        half = np.linalg.solve(root.T, mismatch)
-        step, gain = np.linalg.solve(root, half), half @ half
+        half = solve_triangular(root, mismatch, "T", check_finite=False)
+        step, gain = solve_triangular(root, half, check_finite=False), half @ half
         for length in 0.25 ** np.arange(12):
             trial = evaluate(multipliers + length * step)
             if trial[0] <= loss - 0.1 * length * gain + 1e-12:

@@ -98,7 +98,7 @@ class _Search:
     def __init__(self, values: Array, shares: Array, ends: Array) -> None:
         logs = np.log(values)
         centre = float(shares @ logs)
-        spread = np.sqrt(shares @ (logs - centre) ** 2)
+        spread = float(np.sqrt(shares @ (logs - centre) ** 2))
         self.open = ends[1] == np.inf
         with np.errstate(divide="ignore"):
             reach = np.clip(np.log(ends), logs.min() - 30, logs.max() + 5 + 5 * spread)

@@ -36,3 +36,10 @@ def in_blocks(function: Callable[[Array], Array], rows: Array, size: int = 4096)
     if len(rows) <= size:
         return function(rows)
     return np.concatenate([function(rows[start : start + size]) for start in range(0, len(rows), size)])
+
+
+def sobol_points(count: int, dim: int, rng: Generator) -> Array:
+    """Scrambled Sobol' points strictly inside the unit cube. `count` is a power of two."""
+    from scipy.stats import qmc  # slow to import, and one-dimensional work never needs it
+
+    return qmc.Sobol(dim, rng=rng).random(count) + 2.0**-31

@@ -129,7 +129,7 @@ class Density(Record):
         """The differential entropy, -E[logpdf], in nats."""
         from entropdf.density.moments import entropy
 
-        return entropy(self.columns, self.law)
+        return entropy(self)
 
     def marginal(self, columns: ColumnKey | Sequence[ColumnKey]) -> "Density":
         """The density of some columns, in the order given."""
@@ -195,7 +195,13 @@ class Density(Record):
     def _moments(self) -> tuple[Array, Array, Array]:
         from entropdf.density.moments import moments
 
-        return moments(self.columns, self.law)
+        return moments(self)
+
+    @cached_property
+    def _draws(self) -> Array:
+        """The same draws on every run, in model coordinates, for the queries that start from some."""
+        rng = np.random.default_rng(0)
+        return np.concatenate([self.law.sample(SAMPLE_BLOCK, rng) for _ in range(8)])
 
     @cached_property
     def _levels(self) -> Any:

@@ -52,15 +52,25 @@ def _of_logarithm(name: str, form: Form, spread: float) -> Form:
 
 NORMAL = Form("normal", special.ndtr, lambda u: -0.5 * (u * u + LOG_2PI))
 LOGISTIC = Form("logistic", special.expit, lambda u: -np.abs(u) - 2 * np.log1p(np.exp(-np.abs(u))))
-LAPLACE = Form("Laplace", lambda u: 0.5 - 0.5 * np.sign(u) * np.expm1(-np.abs(u)), lambda u: -np.abs(u) - np.log(2))
+LAPLACE = Form(
+    "Laplace", lambda u: 0.5 - 0.5 * np.sign(u) * np.expm1(-np.abs(u)), lambda u: -np.abs(u) - np.log(2)
+)
 GUMBEL = Form("Gumbel", lambda u: np.exp(-np.exp(-u - 0.3665)), lambda u: -u - 0.3665 - np.exp(-u - 0.3665))
-GUMBEL_MIN = Form("Gumbel of minima", lambda u: -np.expm1(-np.exp(u - 0.3665)), lambda u: GUMBEL.log_density(-u))
-STUDENT = Form("Student's t", lambda u, log_dof: special.stdtr(np.exp(log_dof), u), _student_log_density, ((1.8, 0.7),))
+GUMBEL_MIN = Form(
+    "Gumbel of minima", lambda u: -np.expm1(-np.exp(u - 0.3665)), lambda u: GUMBEL.log_density(-u)
+)
+STUDENT = Form(
+    "Student's t", lambda u, log_dof: special.stdtr(np.exp(log_dof), u), _student_log_density, ((1.8, 0.7),)
+)
 JOHNSON = Form(
     "Johnson's SU",
-    lambda u, skew, tail: special.ndtr((np.arcsinh(u * np.exp(tail) + np.sinh(skew)) - skew) * np.cosh(skew) / np.exp(tail)),
+    lambda u, skew, tail: special.ndtr(
+        (np.arcsinh(u * np.exp(tail) + np.sinh(skew)) - skew) * np.cosh(skew) / np.exp(tail)
+    ),
     lambda u, skew, tail: (
-        NORMAL.log_density((np.arcsinh(u * np.exp(tail) + np.sinh(skew)) - skew) * np.cosh(skew) / np.exp(tail))
+        NORMAL.log_density(
+            (np.arcsinh(u * np.exp(tail) + np.sinh(skew)) - skew) * np.cosh(skew) / np.exp(tail)
+        )
         + np.log(np.cosh(skew) / np.hypot(1, u * np.exp(tail) + np.sinh(skew)))
     ),
     ((0.0, 1.0), (-0.5, 0.5)),
@@ -68,7 +78,9 @@ JOHNSON = Form(
 OPEN_FORMS = (NORMAL, STUDENT, LOGISTIC, LAPLACE, GUMBEL, GUMBEL_MIN, JOHNSON)
 
 # Laws of u > 0 with a median near 1. `width` is the spread of log u.
-EXPONENTIAL = Form("exponential", lambda u, width: -np.expm1(-0.7 * u), lambda u, width: np.log(0.7) - 0.7 * u)
+EXPONENTIAL = Form(
+    "exponential", lambda u, width: -np.expm1(-0.7 * u), lambda u, width: np.log(0.7) - 0.7 * u
+)
 HALF_NORMAL = Form(
     "half-normal",
     lambda u, width: special.erf(u * 0.67 / np.sqrt(2)),
@@ -97,7 +109,9 @@ BETA = Form(
     "beta",
     lambda u, a, b: special.betainc(np.exp(a), np.exp(b), u),
     lambda u, a, b: (
-        special.xlogy(np.exp(a) - 1, u) + special.xlog1py(np.exp(b) - 1, -u) - special.betaln(np.exp(a), np.exp(b))
+        special.xlogy(np.exp(a) - 1, u)
+        + special.xlog1py(np.exp(b) - 1, -u)
+        - special.betaln(np.exp(a), np.exp(b))
     ),
     ((0.3, 0.3), (0.3, 0.3)),
 )
@@ -184,7 +198,9 @@ class EdgedFamily(_Family):
         ends = list(self.edge.ends(theta))
         _, scale, width = self._standard(theta, np.zeros(1))
         if self.form is PARETO and width < 1:  # a negative shape closes the far side too
-            ends[self.edge.inwards > 0] = self.edge.place(theta)[0] - self.edge.inwards * scale / 0.7 / np.log(width)
+            ends[self.edge.inwards > 0] = self.edge.place(theta)[
+                0
+            ] - self.edge.inwards * scale / 0.7 / np.log(width)
         return ends[0], ends[1]
 
 

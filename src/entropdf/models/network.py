@@ -15,6 +15,7 @@ Layers = Sequence[tuple[Any, Any]]  # weights (..., inputs, outputs) and biases 
 ACTIVATIONS: dict[str, Callable[[Any, Any], Any]] = {
     "relu": lambda xp, x: xp.maximum(x, 0),
     "swish": lambda xp, x: 0.5 * x * (1 + xp.tanh(0.5 * x)),
+    "squareplus": lambda xp, x: 0.5 * (x + xp.sqrt(x * x + 0.25)),
     "tanh": lambda xp, x: xp.tanh(x),
     "sigmoid": lambda xp, x: 0.5 * (1 + xp.tanh(0.5 * x)),
     "softplus": lambda xp, x: xp.logaddexp(x, 0),
@@ -44,13 +45,14 @@ def initial_layers(
 
 @dataclass(frozen=True, eq=False)
 class Network(Constraints):
-    """Constraint functions that are the outputs of a network."""
+    """Constraint functions that are the outputs of a network, or of a stack of one-output networks."""
 
     layers: tuple[tuple[Array, Array], ...]
     activation: str
 
     def __call__(self, x: Array) -> Array:
-        return forward(self.layers, self.activation, x)
+        outputs = forward(self.layers, self.activation, x)
+        return outputs if outputs.ndim == 2 else outputs[:, :, 0].T
 
     def __str__(self) -> str:
         widths = "/".join(str(weights.shape[-1]) for weights, _ in self.layers)

@@ -46,7 +46,9 @@ class NormalMixture(Reference):
         parts, bells = weights * special.ndtr(u), weights / -np.sqrt(2 * np.pi) * np.exp(-0.5 * u * u)
         cdf, by_width = parts.sum(0, keepdims=True), bells * u
         by_shared = by_width.sum(0, keepdims=True)
-        rows = np.concatenate([cdf, parts - weights * cdf, bells * (self.spread / widths), by_width, by_shared])
+        rows = np.concatenate(
+            [cdf, parts - weights * cdf, bells * (self.spread / widths), by_width, by_shared]
+        )
         changes = rows[:, 1:] - rows[:, :-1]
         return changes[0], changes[1:]
 

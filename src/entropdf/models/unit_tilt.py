@@ -64,7 +64,9 @@ class Units:
         return np.where(self.kinds >= RISE, self.widths, 1.0)
 
     def __add__(self, other: "Units") -> "Units":
-        return Units(*(np.concatenate(pair) for pair in zip(vars(self).values(), vars(other).values(), strict=True)))
+        return Units(
+            *(np.concatenate(pair) for pair in zip(vars(self).values(), vars(other).values(), strict=True))
+        )
 
     def pick(self, rows: Array | list[int]) -> "Units":
         return Units(self.kinds[rows], self.centres[rows], self.widths[rows])

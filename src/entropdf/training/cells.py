@@ -77,7 +77,9 @@ class Cells:
         """The intervals' weights, shared out over their cells in proportion to the masses."""
         first, last, weights = self.runs
         rates, size = weights / self.run_sums(masses), len(self.edges)
-        return masses * np.maximum(np.cumsum(np.bincount(first, rates, size) - np.bincount(last, rates, size))[:-1], 0)
+        return masses * np.maximum(
+            np.cumsum(np.bincount(first, rates, size) - np.bincount(last, rates, size))[:-1], 0
+        )
 
     def expected_counts(self, masses: Array) -> Array:
         return self.counts + self.shared_counts(masses) if len(self.runs[2]) else self.counts
@@ -105,7 +107,9 @@ def _edges(ends: Array, ranks: Array, quartiles: Array, support: Array, count: i
     edges = np.unique(np.r_[ends[chosen.clip(0, len(ends) - 1)], grid[in_gap]])
     edges = np.r_[support[0], edges[(edges > support[0]) & (edges < support[1])], support[1]]
     apart = np.diff(edges) > 1e-11 * np.abs(edges[1:]).clip(max=1e200)
-    return np.r_[edges[0], edges[1:-1][apart[:-1] & np.r_[np.ones(len(edges) - 3, bool), apart[-1]]], edges[-1]]
+    return np.r_[
+        edges[0], edges[1:-1][apart[:-1] & np.r_[np.ones(len(edges) - 3, bool), apart[-1]]], edges[-1]
+    ]
 
 
 def _cell_ranges(edges: Array, lower: Array, upper: Array) -> tuple[Array, Array]:

@@ -61,6 +61,11 @@ def _advance(objective: Objective, state: Tree, batches: Tree, shared: Tree, set
         return jax.lax.scan(step, state, batches)[0]
 
 
+@partial(jax.jit, static_argnums=0)
+def losses_on(objective: Objective, parameters: Tree, batch: Tree, shared: Tree) -> Any:
+    return objective(parameters, batch, shared)
+
+
 def train(
     objective: Objective,
     parameters: Tree,

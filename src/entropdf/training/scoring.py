@@ -64,7 +64,9 @@ def evaluate(model: Parametric, theta: Array, cells: Cells) -> Estimate | None:
     masses /= total
     log_likelihood = cells.log_likelihood(masses)
     penalty = model.prior_precision @ (theta - model.prior_mean) ** 2 / 2
-    return Estimate(model, theta, log_likelihood, log_likelihood - penalty, masses, np.log(total), scores, cells)
+    return Estimate(
+        model, theta, log_likelihood, log_likelihood - penalty, masses, np.log(total), scores, cells
+    )
 
 
 def maximise(
@@ -78,7 +80,9 @@ def maximise(
     if current is None or not len(start):
         return current
     for _ in range(steps):
-        gradient = current.scores @ current.residuals - model.prior_precision * (current.theta - model.prior_mean)
+        gradient = current.scores @ current.residuals - model.prior_precision * (
+            current.theta - model.prior_mean
+        )
         matrix = current.curvature
         if damping:
             matrix = matrix + np.diag(damping * matrix.diagonal())

@@ -64,5 +64,8 @@ def _with_gaps(curve: Curve, column: Column, places: Array, masses: Array) -> Cu
             tails[side] = Tail(1.0, 0.1) if np.isinf(bound) else None
             extra = [end, end if np.isinf(bound) else bound][:: 2 * side - 1]
             level = np.log(LEAK / max(abs(extra[1] - extra[0]), 1))
-            knots, heights = np.insert(knots, side * len(knots), extra), np.insert(heights, side * len(knots), [level] * 2)
+            knots, heights = (
+                np.insert(knots, side * len(knots), extra),
+                np.insert(heights, side * len(knots), [level] * 2),
+            )
     return Curve.normalised(np.maximum.accumulate(knots), heights, *tails)

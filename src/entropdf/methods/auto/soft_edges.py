@@ -36,7 +36,9 @@ def softened(fit: Estimate) -> tuple[LogDensity, Array]:
 def _sliver(fit: Estimate, end: float, inwards: int) -> tuple[float, float, Tail, float]:
     """Spread the outermost half observation's mass past the edge, the more the steeper the edge is."""
     model, theta, cells = fit.model, fit.theta, fit.cells
-    reference, own = (model.reference, theta[: model.split]) if isinstance(model, UnitTilt) else (model, theta)
+    reference, own = (
+        (model.reference, theta[: model.split]) if isinstance(model, UnitTilt) else (model, theta)
+    )
     distances = abs(cells.inner[inwards < 0] - end) * _LADDER
     distances = distances[min((distances > 1e-12 * abs(end)).argmax(), len(distances) - 1) :]
     x = end + inwards * distances
@@ -45,6 +47,10 @@ def _sliver(fit: Estimate, end: float, inwards: int) -> tuple[float, float, Tail
     log_heights, plain = model.log_density(theta, x), reference.log_density(own, x)
     tilted = outside * np.exp(log_heights - plain - fit.log_total)
     rung = max(int((~(tilted > 1 / cells.size)).sum()) - 1, 0)
-    scale = float(np.clip(np.nan_to_num(outside[rung] / np.exp(plain[rung])), distances[rung] / 100, distances[rung] * 100))
+    scale = float(
+        np.clip(
+            np.nan_to_num(outside[rung] / np.exp(plain[rung])), distances[rung] / 100, distances[rung] * 100
+        )
+    )
     share = float(np.clip((scale / distances[rung]) ** 2, 0.02, 0.98))
     return x[rung], max(log_heights[rung], -300.0), Tail(scale, SLIVER_SHAPE), share

@@ -32,7 +32,9 @@ def make_axis(base: Estimate, normal_scores: bool) -> Axis:
         below = np.cumsum(base.masses)[:-1].clip(0.1 / cells.size, 1 - 0.1 / cells.size)
         values = special.ndtri(below) + 0.01 * values
     at_cells = np.interp(cells.centres, knots, values)
-    rounding = np.interp(cells.centres + cells.grain / 2, knots, values) - np.interp(cells.centres - cells.grain / 2, knots, values)
+    rounding = np.interp(cells.centres + cells.grain / 2, knots, values) - np.interp(
+        cells.centres - cells.grain / 2, knots, values
+    )
     spacing = np.convolve(np.pad(np.diff(values), 3, "edge"), np.ones(5) / 5, "valid")
     return Axis(knots, values, at_cells, np.maximum(0.7 * spacing, 0.7 * rounding) + 1e-9)
 
@@ -54,7 +56,9 @@ def smooth_tilts(base: Estimate, axis: Axis, most: int) -> list[Estimate]:
         units = Units(np.full(count, BUMP), centres, np.full(count, 0.9 * spacing))
         ranked.append((*_evidence(base, units(axis.at_cells)), units))
     ranked.sort(key=lambda option: -option[0])
-    fits = (_smooth_tilt(base, axis, units, precision) for gain, precision, units in ranked[:most] if gain > 0.3)
+    fits = (
+        _smooth_tilt(base, axis, units, precision) for gain, precision, units in ranked[:most] if gain > 0.3
+    )
     return [fit for fit in fits if fit]
 
 
@@ -111,7 +115,10 @@ def sharp_tilts(base: Estimate, axis: Axis, most: int) -> list[Estimate]:
         novel = _innovations(current, outputs)
         pulls = novel @ current.residuals
         # The larger of the expected and the observed count keeps stray points from dominating.
-        strengths = novel**2 @ (cells.size * current.masses + np.maximum(current.residuals, 0) / 2) + TRAINED_PRECISION
+        strengths = (
+            novel**2 @ (cells.size * current.masses + np.maximum(current.residuals, 0) / 2)
+            + TRAINED_PRECISION
+        )
         gains = pulls**2 / strengths / 2
         if gains.max() < 2:
             break

@@ -46,7 +46,9 @@ def fit_univariate(data: Observations, effort: Effort, rng: Generator) -> Fit:
     with np.errstate(all="ignore"):  # searches pass through overflows, and reject them
         blend = _blend(unroll(data, 0, rng)[0] if column.periodic else data, PLANS[effort])
     tolerance = float(np.clip(0.03 / np.sqrt(data.size), 1e-5, 1e-4)) * (10 if effort == "fast" else 1)
-    curve, _ = tabulate(blend, blend.seeds, (-np.inf, np.inf) if column.periodic else column.support, tolerance)
+    curve, _ = tabulate(
+        blend, blend.seeds, (-np.inf, np.inf) if column.periodic else column.support, tolerance
+    )
     if column.periodic:
         curve = _rolled(curve, column.support, tolerance)
     return Fit(curve, blend.summary, round(blend.parameters), abs(np.log(curve.mass)))
@@ -57,7 +59,10 @@ def _rolled(curve: Curve, support: tuple[float, float], tolerance: float) -> Cur
     turns = period * np.arange(-6, 7)[:, None]
     seeds = low + (np.r_[curve.knots[::3], np.linspace(0, period, 200)] - low) % period
     return tabulate(
-        lambda x: logsumexp(curve.log_density((x + turns).ravel()).reshape(len(turns), -1)), seeds, support, tolerance
+        lambda x: logsumexp(curve.log_density((x + turns).ravel()).reshape(len(turns), -1)),
+        seeds,
+        support,
+        tolerance,
     )[0]
 
 
@@ -81,8 +86,12 @@ def _blend(data: Observations, plan: Plan, depth: int = 0) -> _Blend:
             groups.append(_blend(group, plan, depth + 1))
             summary += f"; and a separate group far {side}, {share / data.size:.2%} of the data ({groups[-1].summary})"
         else:
-            groups.append(_strays(values[rows], group.weights, float(np.median(values[inside])), data.support[0]))
-            summary += f"; and a thin spread for {rows.sum()} stray value{'s' * int(rows.sum() > 1)} far {side}"
+            groups.append(
+                _strays(values[rows], group.weights, float(np.median(values[inside])), data.support[0])
+            )
+            summary += (
+                f"; and a thin spread for {rows.sum()} stray value{'s' * int(rows.sum() > 1)} far {side}"
+            )
         shares.append(share)
     terms = [(share / data.size, group) for share, group in zip(shares, groups, strict=True)]
     seeds = np.concatenate([group.seeds for group in groups])
@@ -91,7 +100,10 @@ def _blend(data: Observations, plan: Plan, depth: int = 0) -> _Blend:
 
 def _can_stand_alone(data: Observations, least: int) -> bool:
     located = np.isfinite(data.upper - data.lower)[:, 0]
-    return data.weights[located].sum() >= least and np.ptp(data.lower[located]) > 1e-10 * np.abs(data.lower[located]).max()
+    return (
+        data.weights[located].sum() >= least
+        and np.ptp(data.lower[located]) > 1e-10 * np.abs(data.lower[located]).max()
+    )
 
 
 def _main_island(ordered: Array) -> tuple[float, float]:

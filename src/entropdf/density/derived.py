@@ -1,0 +1,126 @@
+"""Marginal and conditional densities."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from entropdf.arrays import Array, Generator, in_blocks, softmax
+from entropdf.data.column import Column
+from entropdf.data.inputs import as_numbers
+from entropdf.data.table import ColumnKey, column_index
+from entropdf.density.density import Density
+from entropdf.density.points import to_model
+from entropdf.density.projection import project
+from entropdf.errors import DataError
+from entropdf.models.law import Law
+from entropdf.models.opened import into_box, out_of_box
+from entropdf.models.section import Section, filled
+from entropdf.models.tabulate import tabulate
+from entropdf.training.importance import adapt, integrate, proposal_for
+
+LEAST_ACCEPTANCE = 0.02
+UNSAMPLED = 1e-3  # the share of a conditional's mass that may lie above its rejection ceiling
+
+
+def positions(density: Density, keys: Any) -> list[int]:
+    keys = [keys] if isinstance(keys, str | int | np.integer) else list(keys)
+    found = [column_index(density.names, key) for key in keys]
+    if not found or len(set(found)) < len(found):
+        raise DataError(f"Name each column once, and at least one, out of: {', '.join(density.names)}.")
+    return found
+
+
+def derive(
+    density: Density, kept: Sequence[int], law: Law, what: str, notes: Sequence[str], error: float = 0.0
+) -> Density:
+    report = replace(
+        density.report,
+        summary=f"{what}, from {density.report.summary}",
+        columns=tuple(density.report.columns[j] for j in kept),
+        notes=(*density.report.notes, *notes),
+        normaliser_error=error,
+    )
+    return Density(tuple(density.columns[j] for j in kept), law, report)
+
+
+def marginal(density: Density, keys: ColumnKey | Sequence[ColumnKey]) -> Density:
+    kept = positions(density, keys)
+    if kept == list(range(density.dim)):
+        return density
+    law, error, notes = project(density, kept)
+    return derive(
+        density, kept, law, f"the marginal of {', '.join(density.names[j] for j in kept)}", notes, error
+    )
+
+
+def conditional(density: Density, given: Mapping[ColumnKey, float]) -> Density:
+    if not given:
+        return density
+    fixed, values = positions(density, given), as_numbers(list(given.values()), "the given values")
+    free = [j for j in range(density.dim) if j not in fixed]
+    if not free:
+        raise DataError("Every column is given, so none is left to have a density. Use `pdf` for a point.")
+    if values.ndim != 1:
+        raise DataError("Give one value for each column.")
+    columns = [density.columns[j] for j in fixed]
+    for column, value in zip(columns, values, strict=True):
+        if not np.isfinite(value) or not (column.periodic or column.low <= value <= column.high):
+            raise DataError(
+                f"{column.name!r} can't be {value:g}: it lies between {column.low:g} and {column.high:g}."
+            )
+    z, draws = to_model(columns, values[None])[0], density._draws
+    distances = np.sqrt(((draws[:, fixed] - z) ** 2).sum(1))
+    nearest = np.argsort(distances)[: max(1000, 100 * len(free))]
+    support = np.array([density.columns[j].support for j in free])
+    law, error, notes = _section(density.law, tuple(fixed), z, support, draws[:, free], nearest)
+    notes += _extrapolation(columns, values, draws[:, fixed], distances, density.report.effective_rows)
+    stated = ", ".join(f"{column.name} = {value:g}" for column, value in zip(columns, values, strict=True))
+    return derive(density, free, law, f"the conditional given {stated}", notes, error)
+
+
+def _extrapolation(
+    columns: Sequence[Column], values: Array, draws: Array, distances: Array, rows: float
+) -> list[str]:
+    outside = [
+        f"{column.name} = {value:g} lies outside the data, {column.seen[0]:g} to {column.seen[1]:g}"
+        for column, value in zip(columns, values, strict=True)
+        if not column.periodic and not column.seen[0] <= value <= column.seen[1]
+    ]
+    if not outside:  # each value may be ordinary while the combination is not
+        sample = draws[: int(min(rows, 5000))]
+        gaps = [np.partition(((sample - row) ** 2).sum(1), 1)[1] for row in sample[:300]]
+        if distances[: len(sample)].min() ** 2 > max(gaps):
+            outside = ["no row of the data is near these values"]
+    return [f"This conditional extrapolates: {'; '.join(outside)}."] if outside else []
+
+
+def _section(
+    joint: Law, fixed: tuple[int, ...], values: Array, support: Array, draws: Array, nearest: Array
+) -> tuple[Law, float, list[str]]:
+    def log_density(x: Array) -> Array:
+        return joint.logpdf(filled(x, fixed, values))
+
+    if len(support) == 1:
+        far = 2.0 ** np.arange(0, np.log2(np.abs(values).max() + 1) + 12, 0.1)
+        seeds = np.r_[np.sort(draws[:, 0])[::200], np.sort(draws[nearest, 0])[::10], far, -far]
+        seeds = seeds[(seeds > support[0, 0]) & (seeds < support[0, 1])]
+        return tabulate(lambda x: in_blocks(log_density, x[:, None]), seeds, tuple(support[0]))[0], 0.0, []
+
+    def log_integrand(y: Array) -> Array:
+        x, log_volume = into_box(y, support)
+        return log_density(x) + log_volume
+
+    rng: Generator = np.random.default_rng(0)
+    proposal = adapt(
+        log_integrand, proposal_for(out_of_box(draws[nearest], support), np.ones(len(nearest)), 6, rng), rng
+    )
+    integral = integrate(log_integrand, proposal, 1e-3, rng)
+    log_weights = np.sort(integral.log_weights - integral.log_value)[::-1]
+    shares = softmax(log_weights)
+    excess = np.cumsum(shares) - shares * np.arange(1, len(shares) + 1)  # above a ceiling at each weight
+    index = max(excess.searchsorted(UNSAMPLED) - 1, (log_weights > -np.log(LEAST_ACCEPTANCE)).sum())
+    notes = [f"Draws follow this conditional only roughly: {excess[index]:.1%} of its mass is under-sampled."]
+    law = Section(joint, fixed, values, integral.log_value, support, proposal, float(log_weights[index]))
+    return law, integral.relative_error, notes if excess[index] > 5 * UNSAMPLED else []

@@ -1,0 +1,54 @@
+"""Fit a chain, in a given order, to draws from a density."""
+
+from dataclasses import replace
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from entropdf.arrays import Array, Generator, in_blocks
+from entropdf.density.density import Density
+from entropdf.density.projection import as_observations
+from entropdf.methods.auto.chains import fit_chain, fit_margin
+from entropdf.methods.auto.opening import Opening
+from entropdf.models.compound import Warped
+from entropdf.models.law import Law
+from entropdf.progress import progress
+
+CLOSE_ENOUGH = 3e-4
+
+
+def squared_hellinger(first: Law, second: Law, first_draws: Array, rng: Generator) -> float:
+    """Estimated from draws of both, which keeps every term between 0 and 1."""
+    draws = np.concatenate([first_draws, second.sample(len(first_draws), rng)])
+    halves = np.abs(in_blocks(first.logpdf, draws) - in_blocks(second.logpdf, draws)) / 2
+    return float(np.mean(1 - 1 / np.cosh(np.minimum(np.nan_to_num(halves, nan=50), 50))))
+
+
+def distil(density: Density, order: list[int]) -> tuple[Law, float]:
+    """The chain, and its squared Hellinger distance from the density."""
+    rng, tests, draws = np.random.default_rng(0), density._draws[:4096], density._draws[4096:]
+    columns = [replace(column, periodic=False) for column in density.columns]  # the map cuts the circle open
+    data = as_observations(columns, draws)
+    with threadpool_limits(1, "blas"), progress("Building the map", 3) as advance, np.errstate(over="ignore"):
+        opening = Opening.of(data, "normal", rng)
+        x = opening.rows(data, rng)
+        some, ones = x[: int(40_000 * np.sqrt(2 / density.dim))], np.ones(len(x))
+        margins = [
+            replace(
+                margin := fit_margin(x[:, j], ones, "normal", rng),
+                parameters=margin.parameters * len(some) / len(x),
+            )
+            for j in order
+        ]
+        advance()
+        fit = fit_chain(some, ones[: len(some)], np.eye(density.dim)[order], margins, 8, "fast", rng)
+        options = [Warped.around(opening.margins, fit.chain)]
+        distances = [squared_hellinger(density.law, options[0], tests, rng)]
+        advance()
+        if distances[0] > CLOSE_ENOUGH:
+            from entropdf.methods.auto.chain_networks import add_networks
+
+            refined = add_networks(replace(fit, held_out=np.zeros(len(x))), x, ones, 2, 100, rng)
+            options.append(Warped.around(opening.margins, refined.chain))
+            distances.append(squared_hellinger(density.law, options[1], tests, rng))
+    return options[int(np.argmin(distances))], min(distances)

@@ -1,0 +1,108 @@
+"""The law of some columns: in closed form, by integrating the others out, or by a fit to draws."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy import interpolate, special
+
+from entropdf.arrays import Array, Generator, logsumexp, sobol_points, softmax
+from entropdf.data.column import Column
+from entropdf.data.observations import Observations
+from entropdf.density.density import Density
+from entropdf.methods.auto import Auto
+from entropdf.methods.base import Effort
+from entropdf.models.compound import Reordered
+from entropdf.models.curve import Curve
+from entropdf.models.law import Law
+from entropdf.models.opened import into_box, out_of_box
+from entropdf.models.section import filled
+from entropdf.models.tabulate import tabulate
+from entropdf.training.em import fit_mixture
+
+NODES = 2**10  # for each value of the kept column
+REFIT_DRAWS = 30_000
+
+
+def project(density: Density, kept: list[int]) -> tuple[Law, float, list[str]]:
+    """The law, the error of its normaliser, and notes on how it was found."""
+    columns, draws, rng = [density.columns[j] for j in kept], density._draws, np.random.default_rng(0)
+    exact = density.law.marginal(kept)
+    if len(kept) == 1:
+        seeds = np.quantile(draws[:, kept[0]], special.ndtr(np.linspace(-4.2, 4.2, 200)))
+        if exact:
+            seeds = np.r_[seeds, columns[0].gaps]
+            return tabulate(lambda x: exact.logpdf(x[:, None]), seeds, columns[0].support)[0], 0.0, []
+        if found := _integrated(density, kept[0], seeds, rng):
+            return found[0], 0.0, [f"The other columns were integrated out, to about {found[1]:.1%}."]
+        note = f"This marginal was fitted to {len(draws):,} draws; tails rarer than 1e-5 are extrapolated."
+        return refit(columns, draws[:, kept], "normal", rng)[0], 0.0, [note]
+    if exact:
+        return exact, density.report.normaliser_error, []
+    if len(kept) == density.dim:
+        return Reordered(density.law, tuple(kept)), density.report.normaliser_error, []
+    law, error = refit(columns, draws[:REFIT_DRAWS, kept], "normal", rng)
+    return law, error, [f"This marginal was fitted to {REFIT_DRAWS:,} draws from the joint density."]
+
+
+def as_observations(columns: Sequence[Column], z: Array) -> Observations:
+    fences = np.tile([-np.inf, np.inf], (len(columns), 1))
+    return Observations(tuple(columns), z, z, np.zeros_like(z), np.ones(len(z)), fences)
+
+
+def refit(columns: Sequence[Column], z: Array, effort: Effort, rng: Generator) -> tuple[Law, float]:
+    fit = Auto().fit(as_observations(columns, z), effort, rng)
+    return fit.law, fit.normaliser_error
+
+
+def _integrated(density: Density, j: int, seeds: Array, rng: Generator) -> tuple[Curve, float] | None:
+    """The marginal of one column and its typical error, unless the weights are too uneven to trust.
+
+    A mixture fitted to the draws proposes the other columns at each value, from one set of Sobol' points.
+    """
+    if density.dim > 6 or density.columns[j].atoms:
+        return None
+    support = np.array([column.support for column in density.columns])
+    y = out_of_box(density._draws[:20_000], support)
+    mixture = fit_mixture(y, np.ones(len(y)), 16, rng)
+    mixture = replace(mixture, shapes=1.3 * mixture.shapes, dof=np.full_like(mixture.dof, 5.0))
+    inner = np.unique(out_of_box(seeds[::2, None], support[[j]])[:, 0])
+    reach = (inner[-1] - inner[0]) * 0.02 * (1.25 ** np.arange(1, 16) - 1)
+    grid = np.unique(np.r_[inner[0] - reach, inner, inner[-1] + reach])
+    cube = sobol_points(NODES * (1 if density.dim == 2 else 2), density.dim + 1, rng)
+
+    def at(values: Array) -> tuple[Array, Array]:
+        """The log-density in the open coordinate, and the relative gap between two halves of the points."""
+        halves = []
+        for value in values[:, None]:
+            proposal = mixture.given([j], value)
+            others = proposal.from_cube(cube)
+            x, log_volume = into_box(filled(others, (j,), value), support)
+            log_weights = density.law.logpdf(x) + log_volume - proposal.logpdf(others)
+            halves.append(logsumexp(log_weights.reshape(2, -1), axis=1) - np.log(len(cube)))
+        first, second = np.maximum(halves, -1e5).T
+        return np.logaddexp(first, second), np.abs(np.tanh((first - second) / 2))
+
+    heights, gaps = at(grid)
+    masses = softmax(heights) * np.gradient(grid)
+    if (error := float(np.sqrt(masses @ gaps**2 / masses.sum()))) > 0.015:
+        return None
+    for _ in range(3):  # add points where the curve bends more than they show
+        middles = (grid[1:] + grid[:-1]) / 2
+        bend = np.abs(
+            interpolate.PchipInterpolator(grid, heights)(middles) - (heights[1:] + heights[:-1]) / 2
+        )
+        middles = middles[(bend > 0.02) & (np.maximum(heights[1:], heights[:-1]) > heights.max() - 15)]
+        if len(middles):
+            order = np.argsort(np.r_[grid, middles])
+            grid, heights = np.r_[grid, middles][order], np.r_[heights, at(middles)[0]][order]
+    spline = interpolate.Akima1DInterpolator(grid, heights, method="makima")
+    slopes = np.maximum(np.abs(np.diff(heights) / np.diff(grid))[[0, -1]], 1)
+
+    def log_density(x: Array) -> Array:
+        t = out_of_box(x[:, None], support[[j]])
+        inside = t[:, 0].clip(grid[0], grid[-1])
+        beyond = np.abs(t[:, 0] - inside) * slopes[(t[:, 0] > inside).astype(int)]
+        return spline(inside) - beyond - into_box(t, support[[j]])[1]
+
+    return tabulate(log_density, seeds, tuple(support[j]))[0], error

@@ -1,0 +1,157 @@
+"""Highest-density regions."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from entropdf.arrays import Array, in_blocks, logsumexp, softmax
+from entropdf.density.density import Density
+from entropdf.density.points import log_density, to_user
+from entropdf.errors import DataError
+from entropdf.models.curve import Curve
+from entropdf.models.opened import into_box, out_of_box
+from entropdf.training.importance import proposal_for
+
+COUNTED = 0.01  # a region that leaves out less than this is found by importance sampling
+GRID = 400
+
+
+@dataclass(frozen=True)
+class Levels:
+    """How much mass lies at each log-density, from weighted points."""
+
+    heights: Array  # rising
+    below: Array  # the mass at lower heights
+    points: Array  # in the user's units, in the same order
+
+    @classmethod
+    def of(cls, density: Density) -> "Levels":
+        if not isinstance(law := density.law, Curve):
+            return cls.from_points(density, density._draws, np.ones(len(density._draws)))
+        knots = np.interp(np.arange(0, len(law.knots) - 0.99, 1 / 32), np.arange(len(law.knots)), law.knots)
+        middles = (knots[1:] + knots[:-1]) / 2
+        return cls.from_points(density, middles[:, None], np.diff(knots) * np.exp(law.log_density(middles)))
+
+    @classmethod
+    def from_points(cls, density: Density, z: Array, weights: Array) -> "Levels":
+        x = to_user(density.columns, z)
+        heights = log_density(density.columns, density.law, x)
+        if density.dim == 1:
+            heights[density.columns[0].at_atom(x[:, 0])] = 1e300  # a point mass is denser than anything
+        order = np.argsort(heights)
+        below = (np.cumsum(weights[order]) - weights[order] / 2) / weights.sum()
+        return cls(np.maximum(heights[order], -1e300), below, x[order])
+
+    def mass_above(self, heights: Array) -> Array:
+        return 1 - np.interp(heights, self.heights, self.below, left=0)
+
+
+def _far_levels(density: Density, outside: float) -> Levels:
+    """From a ladder of proposals, each fitted to the thinnest tenth of the one before."""
+    support, rng = np.array([column.support for column in density.columns]), np.random.default_rng(0)
+
+    y = out_of_box(density._draws, support)
+    heights = in_blocks(density.law.logpdf, density._draws)
+    proposals, weights = [proposal_for(y[:8000], np.ones(8000), 12, rng)], np.ones(len(y))
+    z, batches = density._draws, []
+    for _ in range(int(np.ceil(-np.log10(outside))) + 1):
+        order = np.argsort(heights)
+        rarer = max(10.0 ** -len(proposals), outside)
+        thin = order[
+            : max(np.searchsorted(np.cumsum(weights[order]) / weights.sum(), rarer), 200 * density.dim)
+        ]
+        thin = rng.choice(thin, 6000, p=softmax(np.log(weights[thin] + 1e-300)))
+        proposals.append(proposal_for(y[thin], np.ones(len(thin)), 24, rng))
+        batches += [proposal.sobol(2**14, rng) for proposal in proposals[len(batches) :]]
+        y = np.concatenate(batches)
+        z, log_volume = into_box(y, support)
+        heights = in_blocks(density.law.logpdf, z)
+        weights = softmax(
+            heights + log_volume - logsumexp(np.array([proposal.logpdf(y) for proposal in proposals]))
+        )
+    return Levels.from_points(density, z, weights)
+
+
+@dataclass(frozen=True, repr=False)
+class Region:
+    """The points at which the density is at least `level`. Together they hold `mass`."""
+
+    density: Density
+    mass: float
+    log_level: float
+    _extent: Array  # (2, dim): the corners of a box around the points known to lie inside
+
+    @classmethod
+    def of(cls, density: Density, mass: float) -> "Region":
+        if not 0 < mass < 1:
+            raise DataError(f"The mass of a region must lie between 0 and 1, not {mass!r}.")
+        levels = (
+            density._levels if density.dim == 1 or 1 - mass >= COUNTED else _far_levels(density, 1 - mass)
+        )
+        log_level = float(np.interp(1 - mass, levels.below, levels.heights))
+        inside = levels.points[levels.heights >= log_level]
+        return cls(density, mass, log_level, np.array([inside.min(0), inside.max(0)]))
+
+    @property
+    def level(self) -> float:
+        return float(np.exp(min(self.log_level, 700)))
+
+    def contains(self, x: Any) -> Array:
+        inside = self.density.logpdf(x) >= self.log_level
+        return inside | self.density.columns[0].at_atom(np.asarray(x)) if self.density.dim == 1 else inside
+
+    @cached_property
+    def intervals(self) -> Array:
+        """In one dimension, `(count, 2)`. A point mass that stands apart is an interval of no width."""
+        if self.density.dim != 1:
+            raise DataError(
+                "Only a one-dimensional region has intervals. Use `contains`, or `contours` in two."
+            )
+        curve, column = self.density.curve, self.density.columns[0]
+        excess = curve.heights - np.log(column.scale) - self.log_level
+        k = np.flatnonzero((excess[1:] >= 0) != (excess[:-1] >= 0))
+        crossings = curve.knots[k] + np.diff(curve.knots)[k] * excess[k] / (excess[k] - excess[k + 1])
+        ends = np.r_[curve.knots[:1][excess[:1] >= 0], crossings, curve.knots[-1:][excess[-1:] >= 0]]
+        spans = column.to_user(ends).reshape(-1, 2).tolist()
+        spans += [
+            [atom, atom] for atom in column.atoms if not any(low <= atom <= high for low, high in spans)
+        ]
+        return np.array(sorted(spans))
+
+    @cached_property
+    def contours(self) -> list[Array]:
+        """In two dimensions, the closed lines around the region, each `(points, 2)`, the longest first."""
+        if self.density.dim != 2:
+            raise DataError(
+                "Only a two-dimensional region has contours. Take a `marginal` of two columns first."
+            )
+        import contourpy
+
+        (low, high), support = self._extent, self.density.support
+        for margin in (0.1, 0.5, 2.0, 8.0):
+            start, end = (
+                np.maximum(low - margin * (high - low), support[:, 0]),
+                np.minimum(high + margin * (high - low), support[:, 1]),
+            )
+            quantiles = np.quantile(
+                to_user(self.density.columns, self.density._draws), np.linspace(0, 1, GRID // 4), axis=0
+            )
+            axes = [
+                np.union1d(np.linspace(start[j], end[j], GRID), quantiles[:, j].clip(start[j], end[j]))
+                for j in range(2)
+            ]
+            excess = np.maximum(
+                self.density.logpdf(np.stack(np.meshgrid(*axes), axis=-1)) - self.log_level, -1e6
+            )
+            rims = np.array([[excess[:, 0].max(), excess[:, -1].max()], [excess[0].max(), excess[-1].max()]])
+            if not ((rims > 0) & (np.c_[start, end] != support)).any():
+                break
+        # A rim of no width, far below the level, closes the lines along any bound.
+        padded = [np.pad(axis, 1, "edge") for axis in axes]
+        lines = contourpy.contour_generator(*padded, np.pad(excess, 1, constant_values=-1e6)).lines(0.0)
+        return sorted(map(np.asarray, lines), key=len, reverse=True)
+
+    def __repr__(self) -> str:
+        return f"<Region that holds {self.mass:g} of the mass: density at least {self.level:.4g}>"

@@ -1,0 +1,107 @@
+"""The Rosenblatt map to and from standard normal space."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+from scipy import special
+
+from entropdf.arrays import Array, in_blocks
+from entropdf.data.inputs import as_numbers
+from entropdf.data.table import ColumnKey
+from entropdf.density import points
+from entropdf.density.density import Density
+from entropdf.errors import DataError
+from entropdf.models.chain import Chain
+from entropdf.models.compound import Warped, from_scores, to_scores
+from entropdf.models.curve import Curve
+from entropdf.models.law import Law
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Triangular(Density):
+    """A density with an exact Rosenblatt map, which stands in for another.
+
+    Points in both spaces keep the density's own column order: `u[..., j]` belongs to column j, and
+    depends on that column and on those before it in `order`.
+    """
+
+    order: tuple[str, ...] = ()
+    distance: float = 0.0  # the squared Hellinger distance from the density that this stands for
+
+    @classmethod
+    def of(cls, density: Density, order: Sequence[ColumnKey] | None) -> "Triangular":
+        from entropdf.density.derived import positions
+
+        chosen = list(range(density.dim)) if order is None else positions(density, order)
+        if len(chosen) < density.dim:
+            raise DataError(f"The order must name every column once: {', '.join(density.names)}.")
+        names = tuple(density.names[j] for j in chosen)
+        if isinstance(density, Triangular) and density.order == names:
+            return density
+        if density.dim == 1:
+            return cls(density.columns, density.law, density.report, None, names, 0.0)
+        from entropdf.density.distil import distil
+
+        law, distance = distil(density, chosen)
+        report = replace(
+            density.report,
+            summary=f"a chain in the order {', '.join(names)}, standing for {density.report.summary}",
+            notes=(
+                *density.report.notes,
+                f"Its squared Hellinger distance from that density is {distance:.1g}.",
+            ),
+            normaliser_error=0.0,
+        )
+        return cls(density.columns, law, report, None, names, distance)
+
+    def to_normal(self, x: Any) -> Array:
+        """Independent standard normal variables, in the shape of `x`."""
+        rows, shape = points.as_points(x, self.names)
+        return self._mapped(
+            lambda block: _to_normal(self.law, points.to_model(self.columns, block)), rows, shape
+        )
+
+    def from_normal(self, u: Any) -> Array:
+        """The inverse of `to_normal`."""
+        rows, shape = points.as_points(as_numbers(u, "the points"), self.names)
+        return self._mapped(
+            lambda block: points.to_user(self.columns, _from_normal(self.law, block.clip(-37, 37))),
+            rows,
+            shape,
+        )
+
+    def design(self, n: int, kind: Literal["sobol", "lhs"] = "sobol", rng: Any = None) -> Array:
+        """`n` points that cover the density evenly: scrambled Sobol' points, or a Latin hypercube."""
+        from scipy.stats import qmc
+
+        engines = {"sobol": qmc.Sobol, "lhs": qmc.LatinHypercube}
+        if kind not in engines:
+            raise DataError(f"There is no design {kind!r}. Choose 'sobol' or 'lhs'.")
+        cube = engines[kind](self.dim, rng=np.random.default_rng(rng)).random(n).clip(1e-12, 1 - 1e-12)
+        return self.from_normal(special.ndtri(cube[:, 0] if self.dim == 1 else cube))
+
+    def _mapped(self, function: Callable[[Array], Array], rows: Array, shape: tuple[int, ...]) -> Array:
+        result, known = np.full(rows.shape, np.nan), ~np.isnan(rows).any(1)
+        if known.any():
+            result[known] = in_blocks(function, rows[known], 2048)
+        return result.reshape(shape if self.dim == 1 else (*shape, self.dim))[()]
+
+
+def _to_normal(law: Law, z: Array) -> Array:
+    if isinstance(law, Curve):
+        return law.to_normal(z[:, 0])[:, None]
+    if isinstance(law, Warped):
+        return _to_normal(law.inner, to_scores(law.margins, z)[0])
+    assert isinstance(law, Chain)
+    return law.to_normal(z) @ law.frame
+
+
+def _from_normal(law: Law, u: Array) -> Array:
+    if isinstance(law, Curve):
+        return law.from_normal(u[:, 0])[:, None]
+    if isinstance(law, Warped):
+        return from_scores(law.margins, _from_normal(law.inner, u))
+    assert isinstance(law, Chain)
+    return law.from_normal(u @ law.frame.T)

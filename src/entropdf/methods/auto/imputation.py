@@ -1,0 +1,79 @@
+"""Draw the true values behind missing, censored and coarsely rounded cells, by stochastic EM."""
+
+import numpy as np
+from scipy import special
+
+from entropdf.arrays import Array, Generator
+from entropdf.models.student_mixture import StudentMixture
+from entropdf.training.em import Expectation, Mixtures, Shrinkage, split
+
+SWEEPS = 12  # for each size of mixture
+LEARNING_ROWS = 10_000
+
+
+def truncated_normal(lower: Array, upper: Array, rng: Generator) -> Array:
+    """Standard normal draws within intervals, accurate far into either tail."""
+    sign = np.where(lower > -upper, -1, 1)
+    near, far = (
+        special.log_ndtr(np.maximum(sign * lower, sign * upper)),
+        special.log_ndtr(np.minimum(sign * lower, sign * upper)),
+    )
+    share = rng.random(lower.shape)
+    return np.clip(sign * special.ndtri_exp(near + np.log1p(share * np.expm1(far - near))), lower, upper)
+
+
+def _log_mass(lower: Array, upper: Array) -> Array:
+    flip = lower > -upper
+    near, far = (
+        special.log_ndtr(np.where(flip, -lower, upper)),
+        special.log_ndtr(np.where(flip, -upper, lower)),
+    )
+    return near + np.log(-np.expm1(np.minimum(far - near, -1e-15)))
+
+
+def _sweep(
+    model: StudentMixture, z: Array, lower: Array, upper: Array, unknown: Array, rng: Generator
+) -> None:
+    """Redraw each unknown cell given the rest of its row, under a normal mixture."""
+    precisions = np.linalg.inv(model.shapes)
+    for j in np.flatnonzero(unknown.any(0)):
+        every = np.flatnonzero(unknown[:, j])
+        for rows in np.array_split(every, len(every) // 8192 + 1):
+            widths = precisions[:, j, j, None] ** -0.5
+            pulls = precisions[:, j] @ z[rows].T - (precisions[:, j] * model.means).sum(1, keepdims=True)
+            means = z[rows, j] - pulls * widths**2
+            ends = (lower[rows, j] - means) / widths, (upper[rows, j] - means) / widths
+            odds = model.log_parts(z[rows]) + (pulls * widths) ** 2 / 2 + np.log(widths) + _log_mass(*ends)
+            part = (odds + rng.gumbel(size=odds.shape)).argmax(0), np.arange(len(rows))
+            z[rows, j] = means[part] + widths[part[0], 0] * truncated_normal(
+                ends[0][part], ends[1][part], rng
+            )
+
+
+def impute(lower: Array, upper: Array, weights: Array, rng: Generator) -> Array:
+    """Complete rows, from intervals in normal scores. A normal mixture grows for as long as it gains."""
+    z = np.where(lower < upper, 0.0, lower)
+    z[lower < upper] = truncated_normal(lower[lower < upper], upper[lower < upper], rng)
+    unknown = upper - lower > 0.05  # within narrower cells, the other columns add next to nothing
+    some = rng.permutation(len(z))[:LEARNING_ROWS]
+    sample, cells, weights = z[some], (lower[some], upper[some], unknown[some]), weights[None, some]
+    shrinkage, dim = Shrinkage(to_pooled=z.shape[1]), z.shape[1]
+
+    def learn(state: Mixtures, sweeps: int) -> Mixtures:
+        for _ in range(sweeps):
+            _sweep(state[0], sample, *cells, rng)
+            state = Expectation(sample, flexible_dof=False).run(state, weights, shrinkage, 2)
+        return state
+
+    state = learn(Expectation(sample, flexible_dof=False).single(weights, shrinkage), 3 * SWEEPS)
+    for parts in (2, 4, 8, 16):
+        rows = Expectation(sample, flexible_dof=False)
+        grown = rows.run(split(state, parts, rng), weights, shrinkage, 30)
+        gain = (rows.log_densities(grown) - rows.log_densities(state))[0] @ weights[0]
+        if gain < 1.3 * parts / 2 * (dim + 1) * (dim + 2) / 2:
+            break
+        state = learn(grown, SWEEPS)
+    z[some] = sample
+    for _ in range(SWEEPS if len(z) > len(some) else 0):
+        _sweep(state[0], z, lower, upper, unknown, rng)
+    return z

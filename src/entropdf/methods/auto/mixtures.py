@@ -1,0 +1,92 @@
+"""Student's t mixtures of growing size, each averaged over its folds."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from entropdf.arrays import Array, Generator
+from entropdf.models.student_mixture import StudentMixture
+from entropdf.training.em import Expectation, Mixtures, Shrinkage, split
+from entropdf.training.validation import held_out, robust_mean
+
+import os
+
+SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
+# All rows, and an average of folds, predict better than one fold: by this much of its overfit.
+AVERAGING_GAIN = float(os.environ.get("AG", 0.25))
+
+
+@dataclass(frozen=True)
+class MixtureFit:
+    rows: Expectation
+    weights: Array
+    state: Mixtures
+    shrinkage: Shrinkage
+    held_out: Array  # each row's log-density under the fold that left it out; NaN if none did
+    score: float
+
+    @property
+    def parts(self) -> int:
+        return self.state.weights.shape[1]
+
+    def finish(self) -> StudentMixture:
+        """Let every fold see all rows, and average them. Folds that come to agree count once."""
+        folds = len(self.state.weights)
+        state = self.rows.run(self.state, np.tile(self.weights, (folds, 1)), self.shrinkage, 6)
+        log_densities = self.rows.log_densities(state)
+        alike = np.abs(log_densities[:, None] - log_densities).mean(-1) < 0.01
+        kept, counts = np.unique(alike.argmax(1), return_counts=True)
+        return StudentMixture.joined(counts, [state[fold] for fold in kept])
+
+
+def grow_mixtures(x: Array, weights: Array, folds: int, rng: Generator) -> Iterator[MixtureFit]:
+    """Ever larger mixtures; the caller stops when they no longer gain."""
+    rows, tests = Expectation(x), held_out(len(x), folds, 1 / folds, rng)
+    training, shrinkage = weights * ~tests, Shrinkage()
+    tolerance = 0.05 + 1.5e-4 * weights.sum()
+
+    def assess(state: Mixtures, shrinkage: Shrinkage) -> MixtureFit:
+        log_densities = rows.log_densities(state)
+        tested = (log_densities * tests).sum(0)
+        overfit = (log_densities * ~tests).sum(0) / (folds - 1) - tested
+        tested = tested + AVERAGING_GAIN * np.maximum(np.minimum(overfit, 10) @ weights / weights.sum(), 0)
+        return MixtureFit(rows, weights, state, shrinkage, tested, robust_mean(tested, weights))
+
+    state = rows.single(training, shrinkage)
+    for parts in SIZES:
+        if parts > 1:
+            if weights.sum() < 2.5 * parts * (x.shape[1] + 1):
+                return
+            state = rows.run(split(state, parts, rng), training, shrinkage, 8)
+            if parts <= 8:
+                fresh = rows.run(
+                    rows.scattered(parts, training, shrinkage, state.dof, rng), training, shrinkage, 8
+                )
+                fits = [(rows.log_densities(option) * training).sum(1) for option in (state, fresh)]
+                state = state.where(fits[0] > fits[1], fresh)
+            state = rows.run(state, training, shrinkage, 30, tolerance)
+        best = assess(state, shrinkage)
+        if weights.sum() < 100 * parts * x.shape[1]:
+            for name in ("to_pooled", "to_diagonal")[parts == 1 :]:
+                for factor in (4, 1 / 4):
+                    start = best
+                    for _ in range(5):
+                        trial = replace(
+                            best.shrinkage,
+                            **{
+                                name: np.clip(
+                                    getattr(best.shrinkage, name) * factor,
+                                    0.25 if name == "to_pooled" else 1e-6,
+                                    1e4,
+                                )
+                            },
+                        )
+                        fit = assess(rows.run(best.state, training, trial, 1), trial)
+                        if fit.score < best.score + 1e-4:
+                            break
+                        best = fit
+                    if best is not start:
+                        break
+        state, shrinkage = best.state, best.shrinkage
+        yield best

@@ -1,0 +1,98 @@
+"""Sparse additive functions of several columns: a hidden layer whose units each see one or two."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from entropdf.arrays import Array
+from entropdf.record import Record
+
+# A group of units: its kind, and the one or two inputs that it sees.
+Group = tuple[str, int, int]
+BUMPS = {"broad": 6, "fine": 14, "finest": 32}
+_TABLE = 2048
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs(Record):
+    """How columns enter the units: centred and scaled, with far values drawn in."""
+
+    centres: Array
+    spreads: Array
+    reach: Array  # (2, dim): the range of the compressed values in the data
+
+    @classmethod
+    def of(cls, x: Array) -> "Inputs":
+        low, centres, high = np.quantile(x, [0.1, 0.5, 0.9], axis=0)
+        spreads = np.maximum((high - low) / 2.56, 1e-3 * x.std(0)) + 1e-300
+        unbounded = cls(centres, spreads, np.array([[-np.inf], [np.inf]]).repeat(x.shape[1], 1))
+        compressed = unbounded.compress(unbounded.standardise(x))
+        return cls(centres, spreads, np.array([compressed.min(0), compressed.max(0)]))
+
+    def standardise(self, x: Array, j: int | slice = slice(None)) -> Array:
+        return (x - self.centres[j]) / self.spreads[j]
+
+    def compress(self, standard: Array, j: int | slice = slice(None)) -> Array:
+        """Close to the input near 0, logarithmic further out, and level well past the data."""
+        return np.clip(2 * np.arcsinh(standard / 2), self.reach[0, j] - 1, self.reach[1, j] + 1)
+
+    def units(self, group: Group, compressed: Array) -> Array:
+        """The group's outputs, `(units, n)`, from the compressed columns, `(dim, n)`."""
+        kind, first, second = group
+        t = compressed[first]
+        if kind == "slope":
+            return t[None]
+        if kind == "square":
+            return (2 * np.sinh(t / 2))[None] ** 2 / 2
+        if kind == "product":
+            return (4 * np.sinh(t / 2) * np.sinh(compressed[second] / 2))[None]
+        if kind == "patch":
+            across, along = self._bumps(t, first, 5), self._bumps(compressed[second], second, 5)
+            return (across[:, None] * along).reshape(-1, len(t))
+        return self._bumps(t, first, BUMPS[kind])
+
+    def _bumps(self, t: Array, j: int, count: int) -> Array:
+        centres, spacing = np.linspace(self.reach[0, j], self.reach[1, j], count, retstep=True)
+        return np.exp(-0.5 * np.minimum(((t - centres[:, None]) / (1.1 * spacing + 1e-300)) ** 2, 80))
+
+
+@dataclass(frozen=True, eq=False)
+class Additive(Record):
+    """A constant, plus a linear function of the standardised columns, plus groups of units."""
+
+    inputs: Inputs
+    constant: float
+    slopes: Array  # (dim,)
+    groups: tuple[Group, ...] = ()
+    weights: tuple[Array, ...] = ()
+
+    @property
+    def parents(self) -> set[int]:
+        return {*np.flatnonzero(self.slopes).tolist(), *(j for group in self.groups for j in group[1:])}
+
+    @cached_property
+    def _tables(self) -> dict[int, tuple[float, float, Array]]:
+        """The groups that see one column, summed on a fine grid: faster than the units themselves."""
+        tables: dict[int, tuple[float, float, Array]] = {}
+        for (kind, j, other), weights in zip(self.groups, self.weights, strict=True):
+            if j == other:
+                grid, step = np.linspace(
+                    self.inputs.reach[0, j] - 1, self.inputs.reach[1, j] + 1, _TABLE, retstep=True
+                )
+                values = weights @ self.inputs.units((kind, j, j), np.broadcast_to(grid, (j + 1, len(grid))))
+                tables[j] = (grid[0], float(step), values + (tables[j][2] if j in tables else 0))
+        return tables
+
+    def __call__(self, standard: Array, compressed: Array) -> Array:
+        """Both arguments are `(dim, n)`."""
+        total = self.constant + self.slopes @ standard
+        for j, (start, step, values) in self._tables.items():
+            position = (compressed[j] - start) / step
+            index = np.minimum(position.astype(np.intp), len(values) - 2)
+            left = values.take(index)
+            total += left + (position - index) * (values.take(index + 1) - left)
+        for group, weights in zip(self.groups, self.weights, strict=True):
+            if group[1] != group[2]:
+                total += weights @ self.inputs.units(group, compressed)
+        return total

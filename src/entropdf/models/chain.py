@@ -1,0 +1,121 @@
+"""A density as a chain of one-dimensional conditionals, which is exactly normalised in any dimension."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from entropdf.arrays import LOG_2PI, Array, Generator
+from entropdf.models.additive import Additive, Inputs
+from entropdf.models.curve import Curve
+from entropdf.models.heads import Head, NormalMixtures
+from entropdf.models.law import Law
+from entropdf.record import Record
+
+SCORE_LIMIT = 6.0  # on earlier links' scores, as inputs of a network
+
+
+@dataclass(frozen=True, eq=False)
+class Link(Record):
+    """One column given those before it.
+
+    The column, or its normal score under `warp`, is a location plus a scale times a residual that
+    follows `residual`. The residual's normal score is standard normal, unless a network reshapes it.
+    """
+
+    warp: Curve | None
+    location: Additive
+    log_scale: Additive
+    residual: Curve
+    head: Head | None = None
+
+    def score(self, x: Array, standard: Array, compressed: Array) -> tuple[Array, Array]:
+        """The residual's normal score, and the logarithm of its derivative."""
+        y, log_slope = self.warp.normal_scores(x) if self.warp else (x, 0.0)
+        log_scale = np.clip(self.log_scale(standard, compressed), -40, 40)
+        u, log_gain = self.residual.normal_scores(
+            (y - self.location(standard, compressed)) * np.exp(-log_scale)
+        )
+        return u, log_slope + log_gain - log_scale
+
+    def value(self, u: Array, standard: Array, compressed: Array) -> Array:
+        scale = np.exp(np.clip(self.log_scale(standard, compressed), -40, 40))
+        y = self.location(standard, compressed) + scale * self.residual.from_normal(u)
+        return self.warp.from_normal(y) if self.warp else y
+
+
+def network_inputs(compressed: Array, scores: Array) -> Array:
+    """`(n, 2 dim)`: each column's compressed value and then its score, so a link's inputs come first."""
+    both = np.stack([compressed, np.clip(scores, -SCORE_LIMIT, SCORE_LIMIT)], axis=1)
+    return both.reshape(-1, both.shape[-1]).T
+
+
+@dataclass(frozen=True, eq=False)
+class Chain(Law):
+    """The links model the rows of `frame @ x` in turn. The frame is a permutation or a rotation."""
+
+    frame: Array
+    inputs: Inputs
+    links: tuple[Link, ...]
+
+    @property
+    def dim(self) -> int:
+        return len(self.links)
+
+    @cached_property
+    def order(self) -> list[int] | None:
+        """The columns in the order in which they are modelled, unless they are rotated."""
+        return self.frame.argmax(1).tolist() if np.isin(self.frame, (0, 1)).all() else None
+
+    @cached_property
+    def _log_volume(self) -> float:
+        return float(np.linalg.slogdet(self.frame)[1])
+
+    def scores(self, x: Array) -> tuple[Array, Array, Array]:
+        """The links' scores, `(dim, n)`, the log-determinant of that map, and the compressed columns."""
+        z = self.frame @ x.T
+        standard = self.inputs.standardise(z.T)
+        standard, compressed = standard.T, self.inputs.compress(standard).T
+        scores, log_slopes = zip(
+            *(link.score(z[j], standard, compressed) for j, link in enumerate(self.links)), strict=True
+        )
+        return np.array(scores), sum(log_slopes) + self._log_volume, compressed
+
+    def _heads(self, compressed: Array, scores: Array) -> list[NormalMixtures | None]:
+        inputs = (
+            network_inputs(compressed, scores) if any(link.head for link in self.links) else np.empty((0, 0))
+        )
+        return [link.head and link.head(inputs[:, : 2 * j]) for j, link in enumerate(self.links)]
+
+    def logpdf(self, x: Array) -> Array:
+        scores, total, compressed = self.scores(x)
+        for u, head in zip(scores, self._heads(compressed, scores), strict=True):
+            total += head.log_density(u) if head else -0.5 * (u * u + LOG_2PI)
+        return total
+
+    def to_normal(self, x: Array) -> Array:
+        """The Rosenblatt map, in the links' order."""
+        scores, _, compressed = self.scores(x)
+        heads = self._heads(compressed, scores)
+        return np.column_stack(
+            [head.to_normal(u) if head else u for u, head in zip(scores, heads, strict=True)]
+        )
+
+    def from_normal(self, normal: Array, rng: Generator | None = None) -> Array:
+        """The inverse map. With `rng`, mixtures draw a part instead of being inverted, which is faster."""
+        z, standard, compressed, scores = np.zeros((4, self.dim, len(normal)))
+        inputs = np.empty((len(normal), 2 * self.dim))
+        for j, link in enumerate(self.links):
+            scores[j] = normal[:, j]
+            if link.head and rng:
+                scores[j] = link.head.draw(inputs[:, : 2 * j], scores[j], rng)
+            elif link.head:
+                scores[j] = link.head(inputs[:, : 2 * j]).from_normal(scores[j])
+            z[j] = np.clip(link.value(scores[j], standard, compressed), -1e100, 1e100)
+            standard[j] = self.inputs.standardise(z[j], j)
+            compressed[j] = self.inputs.compress(standard[j], j)
+            inputs[:, 2 * j : 2 * j + 2] = network_inputs(compressed[j : j + 1], scores[j : j + 1])
+        return z[np.argsort(self.order)].T if self.order else z.T @ np.linalg.inv(self.frame).T
+
+    def sample(self, n: int, rng: Generator) -> Array:
+        return self.from_normal(rng.standard_normal((self.dim, n)).T, rng)

@@ -1,0 +1,49 @@
+"""A law with some of its columns held fixed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from entropdf.arrays import Array, Generator
+from entropdf.models.law import Law
+from entropdf.models.opened import into_box
+from entropdf.models.student_mixture import StudentMixture
+
+
+def filled(x: Array, fixed: tuple[int, ...], values: Array) -> Array:
+    """Whole rows, from the free columns' `x`."""
+    rows = np.empty((len(x), x.shape[1] + len(fixed)))
+    rows[:, list(fixed)] = values
+    rows[:, [j for j in range(rows.shape[1]) if j not in fixed]] = x
+    return rows
+
+
+@dataclass(frozen=True, eq=False)
+class Section(Law):
+    """The joint density along a section, renormalised. Draws come by rejection from `proposal`."""
+
+    joint: Law
+    fixed: tuple[int, ...]
+    values: Array
+    log_normaliser: float
+    support: Array
+    proposal: StudentMixture  # in the coordinates of `into_box`
+    ceiling: float  # on the log-weights, above all but a trace of the mass
+
+    @property
+    def dim(self) -> int:
+        return len(self.support)
+
+    def logpdf(self, x: Array) -> Array:
+        return self.joint.logpdf(filled(x, self.fixed, self.values)) - self.log_normaliser
+
+    def sample(self, n: int, rng: Generator) -> Array:
+        kept, count = [], 0
+        for _ in range(1000 + n):
+            y = self.proposal.sample(int(min((n - count) * np.exp(self.ceiling) * 1.2 + 32, 4096)), rng)
+            x, log_volume = into_box(y, self.support)
+            log_weights = self.logpdf(x) + log_volume - self.proposal.logpdf(y)
+            kept.append(x[log_weights - self.ceiling > -rng.exponential(size=len(x))])
+            if (count := count + len(kept[-1])) >= n:
+                return np.concatenate(kept)[:n]
+        raise ValueError("No proposal is accepted, so this conditional density can't be sampled.")

@@ -1,0 +1,115 @@
+"""A mixture of multivariate Student's t laws."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from entropdf.arrays import Array, Generator, in_blocks, logsumexp, sobol_points
+from entropdf.models.law import Law
+
+NORMAL_DOF = 1e6  # stands for a normal law
+
+
+def log_constant(dof: Array, dim: int) -> Array:
+    return special.gammaln((dof + dim) / 2) - special.gammaln(dof / 2) - dim / 2 * np.log(np.pi * dof)
+
+
+@dataclass(frozen=True, eq=False)
+class StudentMixture(Law):
+    weights: Array  # (parts,)
+    means: Array  # (parts, dim)
+    shapes: Array  # (parts, dim, dim): the covariances, but for a factor dof / (dof - 2)
+    dof: Array  # (parts,)
+
+    @classmethod
+    def joined(
+        cls, shares: Sequence[float] | Array, mixtures: Sequence["StudentMixture"]
+    ) -> "StudentMixture":
+        weights = np.concatenate([share * one.weights for share, one in zip(shares, mixtures, strict=True)])
+        means, shapes, dof = (
+            np.concatenate([getattr(one, name) for one in mixtures]) for name in ("means", "shapes", "dof")
+        )
+        return cls(weights / weights.sum(), means, shapes, dof)
+
+    @property
+    def dim(self) -> int:
+        return self.means.shape[1]
+
+    @cached_property
+    def roots(self) -> Array:
+        return np.linalg.cholesky(self.shapes)
+
+    @cached_property
+    def _whitening(self) -> Array:
+        """Applied to (x, 1), gives every part's residuals, scaled so that their squares enter the formula."""
+        inverses = np.linalg.inv(self.roots) / np.sqrt(self.dof)[:, None, None]
+        return np.concatenate([inverses, -inverses @ self.means[:, :, None]], axis=2).reshape(
+            -1, self.dim + 1
+        )
+
+    @cached_property
+    def _log_peaks(self) -> Array:
+        log_volumes = np.log(self.roots.diagonal(axis1=1, axis2=2)).sum(1)
+        return np.log(np.maximum(self.weights, 1e-300)) + log_constant(self.dof, self.dim) - log_volumes
+
+    def _squares(self, x: Array) -> Array:
+        """Squared Mahalanobis distances over the degrees of freedom, `(parts, n)`."""
+        residuals = (self._whitening @ np.vstack([x.T, np.ones(len(x))])).reshape(-1, self.dim, len(x))
+        return np.einsum("kdn,kdn->kn", residuals, residuals)
+
+    def log_parts(self, x: Array) -> Array:
+        """Each part's weighted log-density, `(parts, n)`."""
+        values = np.log(1 + self._squares(x))
+        values *= (self.dof[:, None] + self.dim) / -2
+        values += self._log_peaks[:, None]
+        return values
+
+    def logpdf(self, x: Array) -> Array:
+        return in_blocks(
+            lambda block: logsumexp(self.log_parts(block)), x, max(2**16 // self.means.size, 128)
+        )
+
+    def sample(self, n: int, rng: Generator) -> Array:
+        parts = rng.choice(len(self.weights), n, p=self.weights)
+        stretch = np.sqrt(self.dof[parts] / rng.chisquare(self.dof[parts]))
+        return self._place(parts, rng.standard_normal((n, self.dim)) * stretch[:, None])
+
+    def sobol(self, count: int, rng: Generator) -> Array:
+        """Draws that cover the law more evenly than independent ones. `count` is a power of two."""
+        return self.from_cube(sobol_points(count, self.dim + 2, rng))
+
+    def from_cube(self, cube: Array) -> Array:
+        """Draws, from uniform points with two more columns than the law."""
+        parts = np.cumsum(self.weights[:-1]).searchsorted(cube[:, 0])
+        standard, dof = special.ndtri(cube[:, 1:-1]), self.dof[parts]
+        if self.dof.min() < NORMAL_DOF:
+            standard *= np.sqrt(dof / special.chdtri(dof, cube[:, -1]))[:, None]
+        return self._place(parts, standard)
+
+    def _place(self, parts: Array, standard: Array) -> Array:
+        """Move standard draws into the given parts."""
+        if self.dim <= 6:
+            return self.means[parts] + np.einsum("nij,nj->ni", self.roots[parts], standard)
+        draws = np.empty_like(standard)
+        for part in np.unique(parts):
+            rows = np.flatnonzero(parts == part)
+            draws[rows] = self.means[part] + standard[rows] @ self.roots[part].T
+        return draws
+
+    def marginal(self, columns: Sequence[int]) -> "StudentMixture":
+        kept = list(columns)
+        return StudentMixture(self.weights, self.means[:, kept], self.shapes[:, kept][:, :, kept], self.dof)
+
+    def given(self, columns: Sequence[int], values: Array) -> "StudentMixture":
+        """The conditional law of the other columns."""
+        fixed, free = list(columns), [j for j in range(self.dim) if j not in columns]
+        known, cross = self.marginal(fixed), self.shapes[:, free][:, :, fixed]
+        slopes = np.linalg.solve(known.shapes, cross.mT).mT
+        means = self.means[:, free] + (slopes @ (values - known.means)[:, :, None])[:, :, 0]
+        dof = self.dof + len(fixed)
+        stretch = self.dof * (1 + known._squares(values[None])[:, 0]) / dof
+        shapes = (self.shapes[:, free][:, :, free] - slopes @ cross.mT) * stretch[:, None, None]
+        return StudentMixture(special.softmax(known.log_parts(values[None])[:, 0]), means, shapes, dof)

@@ -1,0 +1,215 @@
+"""Does a density agree with data?"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from entropdf.arrays import Generator
+from entropdf.assess import joint_tests, margin_tests
+from entropdf.assess.baselines import likelihood
+from entropdf.assess.finding import Finding
+from entropdf.assess.held_out import rounding_widths
+from entropdf.assess.mmd import kernel_matrix
+from entropdf.assess.results import paragraphs, plain, table
+from entropdf.assess.uniform import Uniform
+from entropdf.data.inputs import default_names
+from entropdf.data.measurements import Measurements
+from entropdf.data.source import read_measurements
+from entropdf.data.totals import Totals
+from entropdf.density.density import Density
+from entropdf.errors import DataError
+
+FALSE_ALARMS = 0.05  # of all the tests together
+MAX_ROWS = 1_000_000
+MAX_JOINT_ROWS = 5000  # in several dimensions, where draws stand in for the margins
+
+
+@dataclass(frozen=True, repr=False)
+class Check:
+    passed: bool
+    verdict: str
+    checks: tuple[Finding, ...]
+    threshold: float  # a test fails at this p-value or below
+    rows: int
+    trained: bool  # whether the density was fitted to these rows
+    notes: tuple[str, ...]
+
+    def __getitem__(self, name: str) -> Finding:
+        return {finding.name: finding for finding in self.checks}[name]
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def to_dict(self) -> dict[str, Any]:
+        return plain(self)
+
+    def __repr__(self) -> str:
+        lines = [
+            (f.name, f.status.replace("failed", "FAILED"), f"{f.p_value:.2g}".replace("nan", ""), f.detail)
+            for f in self.checks
+        ]
+        listing = table([("check", "result", "p", "the largest departure"), *lines])
+        return "\n".join([*paragraphs([self.verdict]), "", listing, "", *paragraphs(self.notes)]).strip()
+
+
+def check(
+    density: Density,
+    data: Any,
+    *,
+    trained: bool | None = None,
+    kernel: str = "gaussian",
+    sigma: float | None = None,
+    **fit_options: Any,
+) -> Check:
+    """Test `density` against `data`. Data that was drawn from it passes about 95% of the time.
+
+    Args:
+        data, fit_options: As for `fit`. Columns are matched by name, or by position where they have none.
+        trained: Whether the density was fitted to these rows. By default that is recognised.
+        kernel: Of the MMD test, as for `mmd2`.
+        sigma: Its width, in normal scores. By default half the root of the number of columns.
+    """
+    if not isinstance(density, Density):
+        raise DataError(f"`check` takes a fitted density and then the data, not a {type(density).__name__}.")
+    sigma = np.sqrt(density.dim) / 2 if sigma is None else sigma
+    kernel_matrix(np.zeros((1, 1)), np.zeros((1, 1)), sigma, kernel)  # refuse a bad one before any work
+    # A stream of its own: the data may have been drawn from the density with the same seed.
+    rng = np.random.default_rng(np.random.default_rng(fit_options.get("rng", 0)).integers(2**63))
+    rows = _matched(density, data, fit_options)
+    trained = _is_training_data(density, rows) if trained is None else trained
+    sample = _plain_sample(rows, rng)
+    uniform = Uniform.of(density, sample, rng)
+    tests = [test(uniform) for test in (margin_tests.cdf_band, margin_tests.marginals, margin_tests.tails)]
+    tests += _joint(uniform, sample, kernel, sigma, rng)
+    # The other two all but never fail a true density, so they take no share of the false alarms.
+    threshold = 1 - (1 - FALSE_ALARMS) ** (1 / sum(not np.isnan(test.p_value) for test in tests))
+    tests = [_support(density, rows), likelihood(density, rows, trained, rng), *tests]
+    findings = tuple(test.judged(threshold) for test in tests)
+    passed = all(finding.passed for finding in findings)
+    notes = _notes(density, rows, len(sample), trained, passed)
+    return Check(
+        passed, _verdict(findings, len(rows), trained), findings, threshold, len(rows), trained, notes
+    )
+
+
+def _matched(density: Density, data: Any, options: dict[str, Any]) -> Measurements:
+    names, unnamed = density.names, default_names(density.dim)
+    try:
+        rows = read_measurements(data, **{**options, "columns": options.get("columns") or names})
+    except DataError as error:
+        rows = read_measurements(data, **options)
+        if rows.names != default_names(len(rows.names)) and not (
+            len(rows.names) == density.dim and (density.dim == 1 or names == unnamed)
+        ):
+            raise error from None
+    if set(names) <= set(rows.names):
+        order = list(map(rows.names.index, names))
+        lower = rows.lower[:, order]
+        upper = lower if rows.upper is rows.lower else rows.upper[:, order]
+        rows = replace(
+            rows, lower=lower, upper=upper, limits=rows.limits[order], periodic=rows.periodic[order]
+        )
+    elif len(rows.names) != density.dim:
+        raise DataError(f"The data has {len(rows.names)} columns, and the density has: {', '.join(names)}.")
+    if not len(rows):
+        raise DataError("The data is empty, so there is nothing to check the density against.")
+    return replace(rows, names=names)
+
+
+def _is_training_data(density: Density, rows: Measurements) -> bool:
+    """By the hash; or by the count, means and extremes, which survive sorting, streaming and `marginal`."""
+    report, totals = density.report, Totals.of(rows)
+    if totals.digest == report.data_hash:
+        return True
+    if len(rows) != report.rows or any(np.isnan(rows.values).all(0)):
+        return False
+    return all(
+        abs(mean - summary.mean) <= 1e-9 * column.scale + 1e-13 * abs(mean)
+        and np.nanmax(column.wrap(values)) == summary.maximum
+        for column, summary, mean, values in zip(
+            density.columns, report.columns, totals.means, rows.values.T, strict=True
+        )
+    )
+
+
+def _plain_sample(rows: Measurements, rng: Generator) -> Measurements:
+    """Unweighted rows in random order. Keeping each in proportion to its weight gives the weighted law."""
+    order = rng.permutation(len(rows))
+    if rows.weights is not None:
+        order = order[rng.random(len(rows)) * rows.weights.max() <= rows.weights[order]]
+    return rows.rows(order[: MAX_ROWS if len(rows.names) == 1 else MAX_JOINT_ROWS])
+
+
+def _support(density: Density, rows: Measurements) -> Finding:
+    low, high = np.where(
+        [column.periodic for column in density.columns], [[-np.inf], [np.inf]], density.support.T
+    )
+    excess = np.maximum(low - rows.upper, rows.lower - high)
+    if (excess > 0).any() and (outside := excess > rounding_widths(rows) / 2).any():
+        row, j = np.argwhere(outside)[0]
+        count = int(outside.any(1).sum())
+        detail = (
+            f"The density is 0 at {count:,} of the rows, first at row {rows.row_number(row)}: "
+            f"{rows.names[j]} = {rows.values[row, j]:.6g} is outside {low[j]:.6g} to {high[j]:.6g}."
+        )
+        return Finding("support", detail, count, 0.0)
+    return Finding("support", "Every row lies where the density is positive.", 0, 1.0)
+
+
+def _joint(
+    uniform: Uniform, sample: Measurements, kernel: str, sigma: float, rng: Generator
+) -> list[Finding]:
+    several = uniform.density.dim > 1
+    names = ("mmd", "dependence", "thin regions") if several else ("mmd",)
+    if several and ((sample.lower < sample.upper) & ~np.isnan(uniform.rows)).any():
+        return [Finding(name, "Censored cells are tested one column at a time only.") for name in names]
+    if (~np.isnan(uniform.rows).any(1)).sum() < margin_tests.FEWEST_ROWS:
+        return [Finding(name, f"It needs {margin_tests.FEWEST_ROWS} complete rows.") for name in names]
+    findings = [joint_tests.mmd(joint_tests.Pool.of(uniform, joint_tests.MMD_SIZES, rng), kernel, sigma)]
+    if several:
+        pool = joint_tests.Pool.of(uniform, joint_tests.FEATURE_SIZES, rng)
+        findings += [joint_tests.dependence(pool, sample.names), joint_tests.thin_regions(pool, uniform)]
+    return findings
+
+
+def _verdict(findings: tuple[Finding, ...], rows: int, trained: bool) -> str:
+    data = f"the {rows:,} rows it was fitted to" if trained else f"these {rows:,} rows"
+    failed, skipped = ([f for f in findings if f.status == status] for status in ("failed", "skipped"))
+    if failed:
+        clearest = min(failed, key=lambda finding: finding.p_value)
+        names = ", ".join(finding.name for finding in failed)
+        return f"Failed: the density disagrees with {data} ({names}). {clearest.detail}"
+    unchecked = f" Not checked: {', '.join(f.name for f in skipped)}." if skipped else ""
+    return (
+        f"Passed: no test tells the density from {data}. That says nothing of tails beyond them.{unchecked}"
+    )
+
+
+def _notes(density: Density, rows: Measurements, used: int, trained: bool, passed: bool) -> tuple[str, ...]:
+    fitted, declared = density.report.effective_rows, dict(density.report.settings)
+    censored = (rows.lower < rows.upper) & ~(missing := np.isinf(rows.lower) & np.isinf(rows.upper))
+    boxed = any(column.low == column.seen[0] or column.high == column.seen[1] for column in density.columns)
+    notes = []
+    if trained:
+        notes.append(
+            "A fit lies closer to its own rows than the truth does. So the likelihood comes from refits, and "
+            "the other tests are lenient: a failure is real, and a pass says less than on new rows."
+        )
+    if trained and boxed and "bounds" not in declared:
+        notes.append("The density ends where these rows do, which they can't test. New ones may lie outside.")
+    if not (trained or passed) and 4 * used > fitted:
+        notes.append(
+            f"The density was fitted to {fitted:,.0f} rows, and {used:,} new ones can resolve the sampling "
+            "error of such a fit. Judge by the size of the departure too."
+        )
+    if used < len(rows):
+        how = "" if rows.weights is None else " in proportion to their weights"
+        notes.append(f"Tests other than support and likelihood use {used:,} rows, chosen at random{how}.")
+    if missing.any():
+        notes.append("Cells are taken to be missing completely at random. Joint tests use the complete rows.")
+    if "weights" in declared and rows.weights is None:
+        notes.append("The density was fitted with weights, and none were given here.")
+    if any(column.censored for column in density.report.columns) and not censored.any():
+        notes.append("The density was fitted to censored values, and none were flagged here.")
+    return tuple(notes)

@@ -1,0 +1,140 @@
+"""Log-likelihoods of rows that a fit has not seen, comparable between methods and baselines."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from entropdf.arrays import Array, Generator
+from entropdf.data.column import Column
+from entropdf.data.measurements import Measurements
+from entropdf.data.ties import explain_ties
+from entropdf.density.density import Density
+from entropdf.density.points import by_column
+from entropdf.errors import DataError
+from entropdf.fitting import fit
+from entropdf.parallel import spread
+
+MAX_SCORED_ROWS = 10_000
+MAX_KERNELS = 2000
+ATOM_WIDTH = 0.01  # in standard deviations
+
+
+def rounding_widths(rows: Measurements) -> Array:
+    """The width of each cell's rounding interval, as the ties in its column show it."""
+    widths, exact = np.zeros(rows.lower.shape), rows.lower == rows.upper
+    for j in np.flatnonzero(exact.any(0)):
+        values = rows.lower[exact[:, j], j]
+        widths[exact[:, j], j] = explain_ties(np.sort(values)).widths(values)
+    return widths
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """Rows, some of which are scored, each by a fit to the folds that it is not in."""
+
+    rows: Measurements
+    scored: Array  # positions in `rows`
+    folds: Array  # of each scored row
+    points: Array  # spread over their rounding cells, so that a spike at a tie earns nothing
+    log_widths: Array  # a point mass is scored as a density this wide
+
+    @classmethod
+    def of(cls, rows: Measurements, folds: int, rng: Generator) -> "HeldOut":
+        """In several dimensions only the rows without a censored or missing cell are scored."""
+        usable = (rows.lower == rows.upper).all(1) | (len(rows.names) == 1)
+        scored = rng.permutation(np.flatnonzero(usable))[:MAX_SCORED_ROWS]
+        if len(scored) < 2 * folds:
+            raise DataError(f"{folds} folds need {2 * folds} complete rows, and there are {len(scored)}.")
+        # Plenty of rows need fewer fits: a fold is always the same share of all the rows.
+        labels = np.arange(len(scored)) * folds // usable.sum()
+        values, widths = rows.values[scored], rounding_widths(rows)[scored]
+        low, high = np.where(rows.periodic, [[-np.inf], [np.inf]], rows.limits.T)
+        start, end = np.maximum(values - widths / 2, low), np.minimum(values + widths / 2, high)
+        points = start + rng.random(values.shape) * (end - start)
+        return cls(
+            rows, scored, labels, points, np.log(np.maximum(widths, ATOM_WIDTH * values.std(0) + 1e-300))
+        )
+
+    @property
+    def weights(self) -> Array:
+        return np.ones(len(self.scored)) if self.rows.weights is None else self.rows.weights[self.scored]
+
+    def scores(self, density: Density, which: Any = slice(None)) -> Array:
+        """The log-density of scored rows; for a censored value, the log of its interval's probability."""
+        lower, upper = (ends[self.scored[which]] for ends in (self.rows.lower, self.rows.upper))
+        on_atom = by_column(density.columns, Column.at_atom, lower) > 0
+        scores = density.logpdf(np.where(on_atom, lower, self.points[which])).ravel()
+        scores -= (on_atom * self.log_widths[which]).sum(1)
+        if (censored := (lower < upper).any(1)).any():
+            start, end = lower[censored, 0], upper[censored, 0]
+            masses = np.maximum(density.cdf(end) - density.cdf(start), density.sf(start) - density.sf(end))
+            with np.errstate(divide="ignore"):
+                scores[censored] = np.log(np.maximum(masses, 0))
+        return scores
+
+    def refit_scores(self, settings: list[dict[str, Any]]) -> list[Array | str]:
+        """For each set of `fit` options, the cross-validated scores, or why it could not be fitted."""
+        count = self.folds[-1] + 1
+        jobs = [(options, fold) for options in settings for fold in range(count)]
+        parts = spread(partial(_fold_scores, self), jobs, "Cross-validating")
+        groups = [parts[start : start + count] for start in range(0, len(parts), count)]
+        return [
+            next((p for p in group if isinstance(p, str)), None) or np.concatenate(group) for group in groups
+        ]
+
+    def baseline_scores(self) -> dict[str, Array]:
+        """Those of the baselines that can be fitted. They know nothing of censoring."""
+        scores: dict[str, Array] = {}
+        if (np.isfinite(self.rows.values) & (self.rows.lower < self.rows.upper)).any():
+            return scores
+        complete = np.flatnonzero((self.rows.lower == self.rows.upper).all(1))
+        order = np.r_[self.scored, np.setdiff1d(complete, self.scored)[:MAX_SCORED_ROWS]]
+        centre, scale = self.points.mean(0), self.points.std(0) + 1e-300
+        points = (np.r_[self.points, self.rows.lower[order[len(self.scored) :]]] - centre) / scale
+        weights = np.ones(len(order)) if self.rows.weights is None else self.rows.weights[order]
+        folds = np.r_[self.folds, np.full(len(order) - len(self.folds), -1)]
+        for name, baseline in BASELINES.items():
+            try:
+                parts = [
+                    baseline(points[folds != fold], weights[folds != fold], points[folds == fold])
+                    for fold in range(self.folds[-1] + 1)
+                ]
+            except (np.linalg.LinAlgError, ValueError):  # too few rows for a covariance
+                continue
+            scores[name] = np.hstack(parts) - np.log(scale).sum()
+        return scores
+
+
+def _fold_scores(held: HeldOut, job: tuple[dict[str, Any], int]) -> Array | str:
+    options, fold = job
+    training = np.ones(len(held.rows), bool)
+    training[held.scored[held.folds == fold]] = False
+    try:
+        return held.scores(fit(held.rows.rows(training), **options), held.folds == fold)
+    except DataError as error:
+        return str(error)
+
+
+def _normal(training: Array, weights: Array, points: Array) -> Array:
+    mean, covariance = np.average(training, 0, weights), np.cov(training.T, aweights=weights)
+    return stats.multivariate_normal(mean, covariance).logpdf(points)
+
+
+def _kde(training: Array, weights: Array, points: Array) -> Array:
+    return stats.gaussian_kde(training[:MAX_KERNELS].T, weights=weights[:MAX_KERNELS]).logpdf(points.T)
+
+
+BASELINES: dict[str, Callable[[Array, Array, Array], Array]] = {"normal": _normal, "KDE": _kde}
+
+
+def mean_and_error(values: Array, weights: Array) -> tuple[float, float]:
+    """A weighted mean and its standard error."""
+    shares = weights / weights.sum()
+    mean = shares @ values
+    return float(mean), float(
+        np.linalg.norm(shares * (values - mean)) / np.sqrt(max(1 - shares @ shares, 1e-12))
+    )

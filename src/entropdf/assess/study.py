@@ -1,0 +1,159 @@
+"""How much fits vary: with the seed (repeatability), and with the sample (reproducibility)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, Literal
+
+import numpy as np
+
+from entropdf.arrays import Array, Generator
+from entropdf.assess.results import plain, table
+from entropdf.data.measurements import Measurements
+from entropdf.data.source import read_measurements
+from entropdf.density.density import Density
+from entropdf.errors import DataError
+from entropdf.fitting import fit
+from entropdf.parallel import spread
+
+DRAWS = 2**13
+QUANTILES = {"1% quantile": 0.01, "median": 0.5, "99% quantile": 0.99}
+Sampler = Callable[[int, Generator], Any]
+
+
+@dataclass(frozen=True, repr=False)
+class Bundle:
+    """Fits of the same thing."""
+
+    densities: tuple[Density, ...]
+    description: str
+    truth: Any = None  # anything with a `logpdf`
+
+    def pdf(self, x: Any) -> Array:
+        """Every fit's density at `x`, one fit to a row."""
+        return np.array([density.pdf(x) for density in self.densities])
+
+    @cached_property
+    def statistics(self) -> dict[str, Array]:
+        """Each statistic's value in every run. An L1 distance is ∫|p - q|, between 0 and 2."""
+        neighbours = self.densities[1:] + self.densities[:1]
+        runs = [_statistics(*pair, self.truth) for pair in zip(self.densities, neighbours, strict=True)]
+        return {name: np.array([run[name] for run in runs]) for name in runs[0]}
+
+    @property
+    def table(self) -> dict[str, dict[str, float]]:
+        """Each statistic's mean, standard deviation and range over the runs."""
+        return {
+            name: {"mean": runs.mean(), "std": runs.std(ddof=1), "min": runs.min(), "max": runs.max()}
+            for name, runs in self.statistics.items()
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        return plain({"description": self.description, "runs": len(self.densities), "table": self.table})
+
+    def __repr__(self) -> str:
+        lines = [
+            (name, *(format(value, ".2g" if key == "std" else ".5g") for key, value in row.items()))
+            for name, row in self.table.items()
+        ]
+        return f"{self.description}\n{table([('', 'mean', 'std', 'min', 'max'), *lines])}"
+
+
+@dataclass(frozen=True, repr=False)
+class Study:
+    repeatability: Bundle | None  # one sample, many seeds
+    reproducibility: Bundle | None  # many samples
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: bundle and bundle.to_dict() for name, bundle in vars(self).items()}
+
+    def __repr__(self) -> str:
+        return "\n\n".join(f"{name.title()}: {bundle}" for name, bundle in vars(self).items() if bundle)
+
+
+def study(
+    data: Any,
+    *,
+    runs: int = 20,
+    rows: int | None = None,
+    vary: Literal["seed", "sample", "both"] = "both",
+    truth: Any = None,
+    **fit_options: Any,
+) -> Study:
+    """Fit many times, and measure how the fits differ.
+
+    Args:
+        data: What `fit` takes, or a law to draw samples from: a `Density`, a frozen SciPy distribution,
+            or a function `(n, rng)` that returns n rows.
+        runs: How many fits a bundle holds.
+        rows: The size of a law's samples, 1000 by default. Data is resampled in random halves, which
+            vary about the whole as much as the whole varies about the truth.
+        vary: "seed" for repeatability, "sample" for reproducibility, or "both".
+        truth: Something with a `logpdf`, to measure errors against. By default the law, if it has one.
+        fit_options: As for `fit`. The same `rng` gives the same samples whatever the method.
+    """
+    if vary not in ("seed", "sample", "both"):
+        raise DataError(f"`vary` must be 'seed', 'sample' or 'both', not {vary!r}.")
+    for name, count in (("runs", runs), ("rows", 2 if rows is None else rows)):
+        if not isinstance(count, int | np.integer) or count < 2:
+            raise DataError(f"`{name}` must be a whole number, 2 or more, not {count!r}.")
+    seeds = np.random.default_rng(fit_options.get("rng", 0)).integers(2**32, size=runs).tolist()
+    settings = {name: fit_options[name] for name in ("method", "effort") if name in fit_options}
+    if sampler := _sampler(data):
+        resample = partial(_draw, sampler, rows or 1000, fit_options)
+        whole, samples = resample(seeds[0]), f"fresh samples of {rows or 1000:,} rows"
+        truth = data if truth is None and hasattr(data, "logpdf") else truth
+    elif rows is not None:
+        raise DataError("`rows` sets the size of samples from a law. Data is resampled in halves.")
+    else:
+        whole = read_measurements(data, **fit_options)
+        resample, samples = partial(random_half, whole), f"random halves of {len(whole):,} rows"
+
+    def bundle(sample: Callable[[int], Measurements], description: str) -> Bundle:
+        return Bundle(tuple(spread(partial(_fit, sample, settings), seeds, "Fitting")), description, truth)
+
+    return Study(
+        None
+        if vary == "sample"
+        else bundle(lambda _: whole, f"{runs} seeds on the same {len(whole):,} rows"),
+        None if vary == "seed" else bundle(resample, f"{runs} {samples}"),
+    )
+
+
+def random_half(rows: Measurements, seed: int) -> Measurements:
+    """Unlike a bootstrap sample, it has no repeated rows for a fit to take for point masses."""
+    return rows.rows(np.sort(np.random.default_rng(seed).permutation(len(rows))[: (len(rows) + 1) // 2]))
+
+
+def _sampler(law: Any) -> Sampler | None:
+    if isinstance(law, Density):
+        return lambda n, rng: dict(zip(law.names, law.sample(n, rng).reshape(n, -1).T, strict=True))
+    if hasattr(type(law), "rvs"):
+        return lambda n, rng: law.rvs(size=n, random_state=rng)
+    return law if callable(law) else None
+
+
+def _draw(sampler: Sampler, rows: int, fit_options: dict[str, Any], seed: int) -> Measurements:
+    return read_measurements(sampler(rows, np.random.default_rng([seed, 1])), **fit_options)
+
+
+def _fit(sample: Callable[[int], Measurements], settings: dict[str, Any], seed: int) -> Density:
+    return fit(sample(seed), rng=seed, **settings)
+
+
+def _statistics(density: Density, other: Density, truth: Any) -> dict[str, float]:
+    levels = np.array(list(QUANTILES.values()))
+    if density.dim == 1:
+        draws, quantiles = density.ppf((np.arange(DRAWS) + 0.5) / DRAWS), density.ppf(levels)[:, None]
+    else:
+        draws = density.sample(8 * DRAWS, rng=0)
+        draws, quantiles = draws[:DRAWS], np.quantile(draws, levels, axis=0)
+    heights = density.logpdf(draws)
+    statistics = {
+        name: float(-2 * np.expm1(np.minimum(law.logpdf(draws) - heights, 0)).mean()) + 0.0
+        for name, law in (("L1 error", truth), ("L1 between fits", other))
+        if law is not None
+    }
+    for name, values in zip(density.names, quantiles.T, strict=True):
+        statistics |= {f"{label} of {name}": value for label, value in zip(QUANTILES, values, strict=True)}
+    return statistics

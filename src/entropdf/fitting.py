@@ -1,19 +1,23 @@
 """`fit`: from whatever the user has to a `Density`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from os import PathLike
+from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
 
 from entropdf import __version__
+from entropdf.data.column import Column
 from entropdf.data.condense import condense
 from entropdf.data.measurements import Declared, Measurements
 from entropdf.data.notes import data_notes
 from entropdf.data.observations import Observations
-from entropdf.data.prepare import prepare
-from entropdf.data.source import Source, open_source
+from entropdf.data.parts import Bucket
+from entropdf.data.prepare import on_standardised, prepare
+from entropdf.data.source import open_source
 from entropdf.data.table import ColumnKey
 from entropdf.data.totals import Totals
 from entropdf.density.density import Density
@@ -21,6 +25,7 @@ from entropdf.density.report import ColumnSummary, Report
 from entropdf.errors import DataError
 from entropdf.methods import resolve
 from entropdf.methods.base import Effort, Fit, Method
+from entropdf.training.cells import Cells
 
 
 def fit(
@@ -57,7 +62,7 @@ def fit(
         right_censored: Flags, or the name of a flag column: true where the value is only a lower limit.
         left_censored: The same, where the value is only an upper limit.
         interval_end: Values, or a column's name: the true value lies between the data's and this one.
-        checkpoint: A file in which a streamed fit keeps its progress, and from which it resumes.
+        checkpoint: A file in which a long fit of several columns keeps its progress, and from which it resumes.
         read_options: For files: `missing`, `decimal`, `separator`, `header`, `encoding` and `sheet`.
     """
     chosen = resolve(method)
@@ -65,14 +70,29 @@ def fit(
         raise DataError(f"There is no effort {effort!r}. Choose one of: {', '.join(get_args(Effort))}.")
     declared = Declared(weights, bounds, periodic, right_censored, left_censored, interval_end)
     source = open_source(data, columns, declared, read_options)
-    generator = np.random.default_rng(rng)
-    held = source.read()
-    totals = Totals.of(held)
-    observations = _observe(held, totals, chosen)
-    result = chosen.fit(observations, effort, generator)
-    notes = (*source.notes, *data_notes(observations, totals, held), *result.notes)
-    settings = _settings(chosen, effort, rng, source, read_options)
-    return _density(observations, totals, chosen, replace(result, notes=notes), settings)
+    reading = source.read()
+    totals, settings = reading.totals, _settings(chosen, effort, rng, declared, read_options)
+    observations = _observe(reading.held, totals, chosen)
+    observations = replace(
+        observations,
+        rest=tuple(partial(_run_standardised, bucket, observations.columns) for bucket in reading.rest),
+        checkpoint=None if checkpoint is None else Path(checkpoint),
+        fingerprint=f"{totals.digest} {settings} {__version__}",
+    )
+    result = chosen.fit(observations, effort, np.random.default_rng(rng))
+    whole = reading.held if len(reading.held) == totals.rows else None
+    notes = [*source.notes(), *data_notes(observations, totals, whole), *result.notes]
+    if reading.rest and "streaming" not in chosen.honours:
+        notes.append(
+            f"This method was fitted to a random sample of {len(reading.held):,} rows; 'auto' uses all."
+        )
+    return _density(observations, totals, chosen, replace(result, notes=tuple(notes)), settings)
+
+
+def _run_standardised(
+    bucket: Bucket, columns: tuple[Column, ...], function: Callable[[Observations], Any]
+) -> Any:
+    return bucket(partial(on_standardised, columns, function))
 
 
 def _observe(data: Measurements, totals: Totals, method: Method) -> Observations:
@@ -89,7 +109,7 @@ def _observe(data: Measurements, totals: Totals, method: Method) -> Observations
 
 
 def _settings(
-    method: Method, effort: Effort, rng: Any, source: Source, read_options: dict[str, Any]
+    method: Method, effort: Effort, rng: Any, declared: Declared, read_options: dict[str, Any]
 ) -> tuple[tuple[str, str], ...]:
     def shown(value: Any) -> str:
         if isinstance(value, dict):
@@ -97,7 +117,7 @@ def _settings(
         short = isinstance(value, tuple | list) and len(value) <= 20
         return repr(value) if short or np.isscalar(value) else f"<{type(value).__name__}>"
 
-    given = {**vars(source.declared), **read_options}
+    given = {**vars(declared), **read_options}
     return (
         ("method", repr(method)),
         ("effort", repr(effort)),
@@ -137,4 +157,5 @@ def _density(
     columns = data.columns
     if result.box is not None:
         columns = tuple(column.within(side) for column, side in zip(columns, result.box, strict=True))
-    return Density(columns, result.law, report, result.formula)
+    cells = Cells.of(data) if data.dim == 1 else None
+    return Density(columns, result.law, report, result.formula, cells)

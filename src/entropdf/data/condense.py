@@ -4,26 +4,40 @@ from dataclasses import replace
 
 import numpy as np
 
+from entropdf.arrays import Array
 from entropdf.data.measurements import Measurements
 
-KEPT = 2**16
+KEPT = 2**15
 
 
 def condense(data: Measurements, kept: int = KEPT) -> Measurements:
-    """Replace each run of neighbouring exact values with its middle one, carrying the run's weight.
+    """Replace each run of neighbouring values with its middle one, carrying the run's weight.
 
     Runs shorten towards the ends, where single values are kept, so tails lose nothing. The cdf moves
     by far less than its sampling error, in whatever order parts are condensed and joined.
     """
-    if len(data) <= 2 * kept or data.upper is not data.lower:
+    if len(data) <= 4 * kept:
         return data
-    values = data.lower[:, 0]
-    starts = np.unique(np.round(len(data) * np.sin(np.linspace(0, np.pi / 2, kept)) ** 2).astype(np.int64))
-    middles = (starts[:-1] + starts[1:]) // 2
-    if data.weights is None:
-        points, weights = np.sort(values)[middles], np.diff(starts).astype(float)
-    else:
-        order = np.argsort(values)
-        points, weights = values[order[middles]], np.add.reduceat(data.weights[order], starts[:-1])
-    column = points[:, None]
-    return replace(data, lower=column, upper=column, weights=weights, row_numbers=None)
+    if data.upper is data.lower and data.weights is None:
+        starts = _run_starts(len(data), kept)
+        points = np.sort(data.lower[:, 0])[(starts[:-1] + starts[1:]) // 2, None]
+        return replace(
+            data, lower=points, upper=points, weights=np.diff(starts).astype(float), row_numbers=None
+        )
+    lower, upper = data.lower[:, 0], data.upper[:, 0]
+    weights = np.ones(len(data)) if data.weights is None else data.weights
+    # Only like stands in for like: exact values, each kind of censoring, and intervals of about one width.
+    with np.errstate(divide="ignore"):
+        kinds = np.round(4 * np.log2(upper - lower)).clip(-9000, 9000) + np.isinf(lower)
+    pieces = []
+    for kind in np.unique(kinds):
+        rows = np.flatnonzero(kinds == kind)
+        rows = rows[np.argsort((lower if np.isfinite(lower[rows[0]]) else upper)[rows])]
+        starts = _run_starts(len(rows), max(int(kept * len(rows) / len(data)), 256))
+        middles = rows[(starts[:-1] + starts[1:]) // 2]
+        pieces.append(replace(data.rows(middles), weights=np.add.reduceat(weights[rows], starts[:-1])))
+    return Measurements.joined(pieces)
+
+
+def _run_starts(count: int, runs: int) -> Array:
+    return np.unique(np.round(count * np.sin(np.linspace(0, np.pi / 2, runs)) ** 2).astype(np.int64))

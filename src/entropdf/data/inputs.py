@@ -19,6 +19,10 @@ def default_names(dim: int) -> tuple[str, ...]:
     return ("x",) if dim == 1 else tuple(f"x{j}" for j in range(dim))
 
 
+def is_dask(data: Any) -> bool:
+    return hasattr(data, "__dask_graph__") and hasattr(data, "to_delayed")
+
+
 def as_numbers(values: Any, what: str) -> Array:
     """A float64 array, NaN where a value is missing or masked. It may share memory with `values`."""
     if isinstance(values, np.ma.MaskedArray):

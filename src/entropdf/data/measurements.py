@@ -27,6 +27,19 @@ class Measurements:
     empty_rows: int = 0  # how many were dropped for holding no value
     weightless_rows: int = 0
 
+    @staticmethod
+    def joined(parts: Sequence["Measurements"]) -> "Measurements":
+        """The parts' rows, one after another."""
+        lower = upper = np.concatenate([part.lower for part in parts])
+        if any(part.upper is not part.lower for part in parts):
+            upper = np.concatenate([part.upper for part in parts])
+        weights = None
+        if any(part.weights is not None for part in parts):
+            weights = np.concatenate(
+                [np.ones(len(part)) if part.weights is None else part.weights for part in parts]
+            )
+        return Measurements(parts[0].names, lower, upper, weights, parts[0].limits, parts[0].periodic)
+
     def __len__(self) -> int:
         return len(self.lower)
 

@@ -1,6 +1,9 @@
 """The validated sample that methods fit."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +25,10 @@ class Observations:
     blur: Array  # half the width of each cell's rounding interval
     weights: Array  # positive; they add up to the effective sample size
     fences: Array  # (dim, 2): values outside them are outliers
+    # Of streamed data, the rows outside this sample. Each runs a function on its own `Observations`.
+    rest: tuple[Callable[[Callable[["Observations"], Any]], Any], ...] = ()
+    checkpoint: Path | None = None  # where a long fit keeps its progress
+    fingerprint: str = ""  # of the data and the settings, which a checkpoint must match
 
     @property
     def dim(self) -> int:

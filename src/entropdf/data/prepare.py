@@ -1,10 +1,12 @@
 """Decide whether measurements can be fitted, describe their columns, and standardise them."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from entropdf.arrays import Array
+from entropdf.arrays import Array, effective_size
 from entropdf.data.column import GAP, Column
 from entropdf.data.measurements import Measurements
 from entropdf.data.observations import Observations
@@ -25,9 +27,13 @@ def prepare(data: Measurements, totals: Totals, point_masses: bool = True) -> Ob
     values = data.values
     described = [_describe(data, j, values[:, j], point_masses) for j in range(len(data.names))]
     columns, ties, limits = zip(*described, strict=True)
+    columns = tuple(
+        column if column.periodic else replace(column, seen=(low, high))
+        for column, (low, high) in zip(columns, totals.extremes.T.tolist(), strict=True)
+    )
     weights = np.ones(len(data)) if data.weights is None else data.weights / data.weights.max()
-    size = min(totals.effective_rows, len(data)) if len(columns) > 1 else totals.effective_rows
-    observations = standardise(data, columns, weights * (size / weights.sum()))
+    size = effective_size(weights) if len(columns) > 1 else totals.effective_rows
+    observations = _standardise(data, columns, weights * (size / weights.sum()))
     blur = np.column_stack([tie.widths(values[:, j]) / columns[j].scale / 2 for j, tie in enumerate(ties)])
     model_fences = np.array(
         [column.to_model(np.array(ends)) for column, ends in zip(columns, limits, strict=True)]
@@ -37,7 +43,14 @@ def prepare(data: Measurements, totals: Totals, point_masses: bool = True) -> Ob
     return observations
 
 
-def standardise(data: Measurements, columns: tuple[Column, ...], weights: Array) -> Observations:
+def on_standardised(
+    columns: tuple[Column, ...], function: Callable[[Observations], Any], data: Measurements
+) -> Any:
+    """Run a function on further rows of the same columns."""
+    return function(_standardise(data, columns, np.ones(len(data)) if data.weights is None else data.weights))
+
+
+def _standardise(data: Measurements, columns: tuple[Column, ...], weights: Array) -> Observations:
     """The rows in the model coordinates of columns that are already described."""
     lower = np.empty(data.lower.shape)
     upper = lower if data.upper is data.lower else np.empty(data.lower.shape)

@@ -1,22 +1,58 @@
-"""Where the data comes from: a Python object or a file."""
+"""Where the data comes from: a Python object, a file, or a Dask collection."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 from typing import Any
 
+import numpy as np
+
+from entropdf.data.condense import KEPT, condense
 from entropdf.data.files import ReadOptions, open_table
-from entropdf.data.inputs import as_table
+from entropdf.data.inputs import as_table, is_dask
 from entropdf.data.measurements import Declared, Measurements, from_censored_data
+from entropdf.data.parts import Bucket, DaskParts, FileParts, Parts
 from entropdf.data.table import ColumnKey
+from entropdf.data.totals import Totals
 from entropdf.errors import DataError
+from entropdf.limits import BUCKET_CELLS, SAMPLE_ROWS, STREAM_ABOVE_CELLS
+
+
+@dataclass(frozen=True)
+class Reading:
+    held: Measurements  # all rows; or, of streamed data, a random sample or one column condensed
+    totals: Totals  # of all rows
+    rest: list[Bucket] = field(default_factory=list)  # the rows outside the sample
 
 
 @dataclass(frozen=True)
 class Source:
-    declared: Declared
-    read: Callable[[], Measurements]
-    notes: tuple[str, ...] = ()
+    rows: Callable[[], Measurements] | Parts
+    notes: Callable[[], tuple[str, ...]] = tuple  # complete once the data has been read
+
+    def read(self, sample_only: bool = False) -> Reading:
+        if not isinstance(self.rows, Parts):
+            held = self.rows()
+            return Reading(held, Totals.of(held))
+        totals, held = self.rows.fold(_summarise, _join)
+        if held is not None and (len(held) == totals.rows or not sample_only):
+            return Reading(held, totals)
+        share = min(SAMPLE_ROWS / max(totals.rows, 1), 1)
+        count = 0 if sample_only or share == 1 else -(-totals.rows * len(totals.sums) // BUCKET_CELLS)
+        sample, *rest = self.rows.deal(np.r_[share, np.full(count, (1 - share) / max(count, 1) + 1e-12)])
+        return Reading(sample(lambda rows: rows), totals, rest)
+
+
+def _summarise(part: Measurements) -> tuple[Totals, Measurements | None]:
+    return Totals.of(part), condense(part) if len(part.names) == 1 else None
+
+
+def _join(
+    first: tuple[Totals, Measurements | None], second: tuple[Totals, Measurements | None]
+) -> tuple[Totals, Measurements | None]:
+    if first[1] is None or second[1] is None:
+        return first[0] + second[0], None
+    return first[0] + second[0], condense(Measurements.joined([first[1], second[1]]), 16 * KEPT)
 
 
 def open_source(
@@ -26,21 +62,32 @@ def open_source(
     read_options: Mapping[str, Any],
 ) -> Source:
     columns = [columns] if isinstance(columns, str | int) else columns
+    if unknown := set(read_options) - set(vars(ReadOptions())):
+        raise TypeError(f"fit() has no option {unknown.pop()!r}.")
     options = ReadOptions(**read_options)
     if isinstance(data, str | PathLike):
         file = open_table(data, columns, extra=declared.side_columns, options=options)
-        return Source(declared, lambda: declared.apply(file.read()), file.notes)
+        if file.estimated_rows * len(file.names) > STREAM_ABOVE_CELLS and not declared.has_side_arrays:
+            return Source(FileParts(file, declared), lambda: file.notes)
+        return Source(lambda: declared.apply(file.read()), lambda: file.notes)
     if options != ReadOptions():
         raise DataError(f"These options are for reading files: {', '.join(read_options)}. Use NaN for gaps.")
+    if is_dask(data):
+        if declared.has_side_arrays:
+            raise DataError("With Dask data, give weights and flags as the names of its columns.")
+        return Source(DaskParts(data, columns, declared))
     if isinstance(data, Measurements):
-        return Source(declared, lambda: data)
+        return Source(lambda: data)
     if type(data).__name__ == "CensoredData":
-        return Source(declared, lambda: from_censored_data(data, declared))
-    return Source(declared, lambda: declared.apply(as_table(data, columns, declared.side_columns)))
+        return Source(lambda: from_censored_data(data, declared))
+    return Source(lambda: declared.apply(as_table(data, columns, declared.side_columns)))
 
 
 def read_measurements(data: Any, **fit_options: Any) -> Measurements:
-    """The rows that `fit(data, **fit_options)` would use. `fit` accepts the result in place of the data."""
+    """The rows that `fit(data, **fit_options)` would use, or a random sample of them if they are streamed.
+
+    `fit` accepts the result in place of the data.
+    """
     options = {k: v for k, v in fit_options.items() if k not in ("method", "effort", "rng", "checkpoint")}
     declared = Declared(**{name: options.pop(name, None) for name in vars(Declared())})
-    return open_source(data, options.pop("columns", None), declared, options).read()
+    return open_source(data, options.pop("columns", None), declared, options).read(sample_only=True).held

@@ -18,6 +18,7 @@ class Totals:
     log_square_weight: float
     sums: Array  # for each column, of the values read
     cells: Array  # (4, dim): how many are missing, left-censored, right-censored, and intervals
+    extremes: Array  # (2, dim): the least and the greatest value
     digest: str
 
     @classmethod
@@ -38,8 +39,12 @@ class Totals:
                 log_square_weight = np.log(relative @ relative) + 2 * np.log(largest)
                 digest.update(relative)
             sums = data.lower.sum(0) if data.upper is data.lower else np.nansum(data.values, 0)
+        values = data.values
+        extremes = np.array(
+            [np.fmin.reduce(values, 0, initial=np.inf), np.fmax.reduce(values, 0, initial=-np.inf)]
+        )
         counts = len(data), int(data.empty_rows), int(data.weightless_rows)
-        return cls(*counts, log_weight, log_square_weight, sums, cells, digest.hexdigest())
+        return cls(*counts, log_weight, log_square_weight, sums, cells, extremes, digest.hexdigest())
 
     def __add__(self, other: "Totals") -> "Totals":
         return Totals(
@@ -50,6 +55,12 @@ class Totals:
             np.logaddexp(self.log_square_weight, other.log_square_weight),
             self.sums + other.sums,
             self.cells + other.cells,
+            np.array(
+                [
+                    np.minimum(self.extremes[0], other.extremes[0]),
+                    np.maximum(self.extremes[1], other.extremes[1]),
+                ]
+            ),
             hashlib.sha256((self.digest + other.digest).encode()).hexdigest(),
         )
 

@@ -9,17 +9,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from entropdf import archive
 from entropdf.arrays import Array, in_blocks
 from entropdf.data.column import Column
-from entropdf.data.inputs import as_numbers
+from entropdf.data.inputs import as_numbers, is_dask
 from entropdf.data.table import ColumnKey
-from entropdf.density import points, storage
+from entropdf.density import points
 from entropdf.density.report import Report
 from entropdf.errors import DataError
 from entropdf.models.curve import Curve
 from entropdf.models.law import Law
 from entropdf.models.tilted import Tilted
 from entropdf.record import Record
+from entropdf.training.cells import Cells
 
 if TYPE_CHECKING:
     from entropdf.density.formula import Formula
@@ -42,6 +44,7 @@ class Density(Record):
     law: Law  # in the columns' model coordinates; a Curve in one dimension
     report: Report
     tilted: Tilted | None = None
+    cells: Cells | None = None  # in one dimension, the data as counts, from which intervals are made
 
     @property
     def dim(self) -> int:
@@ -64,7 +67,12 @@ class Density(Record):
         return Formula.of(self)
 
     def logpdf(self, x: Any) -> Array:
-        """The log-density. At a point mass it is the logarithm of that value's probability."""
+        """The log-density. At a point mass it is the logarithm of that value's probability.
+
+        A Dask frame or array gives a lazy Dask array, computed where its partitions are.
+        """
+        if is_dask(x):
+            return points.over_partitions(self.logpdf, x, self.dim)
         rows, shape = points.as_points(x, self.names)
         return points.log_density(self.columns, self.law, rows).reshape(shape)[()]
 
@@ -182,7 +190,7 @@ class Density(Record):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one file, whole or not at all, that `entropdf.load` reads back."""
-        storage.save(self, path)
+        archive.write(self, path)
 
     def __repr__(self) -> str:
         return f"<Density of {', '.join(self.names)}: {self.report.summary}>"
@@ -228,11 +236,3 @@ class Density(Record):
         curve, column, p = self.curve, self.columns[0], as_numbers(p, "the probabilities")
         result = in_blocks(lambda block: column.to_user(function(curve, block)), p.ravel(), SAMPLE_BLOCK)
         return result.reshape(p.shape)[()]
-
-    def _verify(self) -> None:
-        """Raise unless the parts of a loaded model fit together."""
-        str(self.report)
-        with np.errstate(all="ignore"):
-            sound = self.law.dim == self.dim and np.isfinite(self.logpdf(self.sample(8, rng=0))).all()
-            if not sound or (self.dim == 1 and not self.curve.is_valid):
-                raise ValueError("its numbers do not form a density")

@@ -41,6 +41,7 @@ def derive(
         columns=tuple(density.report.columns[j] for j in kept),
         notes=(*density.report.notes, *notes),
         normaliser_error=error,
+        derived=True,
     )
     return Density(tuple(density.columns[j] for j in kept), law, report)
 

@@ -42,6 +42,15 @@ def as_points(x: Any, names: Sequence[str]) -> tuple[Array, tuple[int, ...]]:
     return points.reshape(-1, len(names)), points.shape[:-1]
 
 
+def over_partitions(function: Callable[[Any], Array], x: Any, dim: int) -> Any:
+    """A row-wise function of a Dask frame or array, as a Dask array."""
+    if not hasattr(x, "chunks"):
+        return x.map_partitions(function, meta=np.empty(0))
+    if dim == 1:
+        return x.map_blocks(function, dtype=float)
+    return x.rechunk({-1: -1}).map_blocks(function, drop_axis=x.ndim - 1, meta=np.empty((0,) * (x.ndim - 1)))
+
+
 def by_column(columns: Sequence[Column], convert: Callable[[Column, Array], Array], points: Array) -> Array:
     result = np.empty(points.shape)
     for j, column in enumerate(columns):

@@ -32,6 +32,7 @@ class Report(Record):
     settings: tuple[tuple[str, str], ...]  # with the data, these reproduce the fit
     data_hash: str  # SHA-256 of the numbers that were fitted
     version: str
+    derived: bool = False  # from another density, not fitted to the data itself
 
     def to_dict(self) -> dict[str, Any]:
         return {**asdict(self), "settings": dict(self.settings)}

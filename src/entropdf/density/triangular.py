@@ -41,7 +41,7 @@ class Triangular(Density):
         if isinstance(density, Triangular) and density.order == names:
             return density
         if density.dim == 1:
-            return cls(density.columns, density.law, density.report, None, names, 0.0)
+            return cls(density.columns, density.law, density.report, cells=density.cells, order=names)
         from entropdf.density.distil import distil
 
         law, distance = distil(density, chosen)
@@ -53,8 +53,9 @@ class Triangular(Density):
                 f"Its squared Hellinger distance from that density is {distance:.1g}.",
             ),
             normaliser_error=0.0,
+            derived=True,
         )
-        return cls(density.columns, law, report, None, names, distance)
+        return cls(density.columns, law, report, order=names, distance=distance)
 
     def to_normal(self, x: Any) -> Array:
         """Independent standard normal variables, in the shape of `x`."""

@@ -25,7 +25,7 @@ class Fit:
 
 class Method(ABC):
     name: ClassVar[str]
-    # Out of: weights, bounds, periodic columns, censoring, missing cells, point masses.
+    # Out of: weights, bounds, periodic columns, censoring, missing cells, point masses, streaming.
     honours: ClassVar[frozenset[str]] = frozenset({"weights", "bounds"})
 
     @abstractmethod

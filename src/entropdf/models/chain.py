@@ -7,12 +7,10 @@ import numpy as np
 
 from entropdf.arrays import LOG_2PI, Array, Generator
 from entropdf.models.additive import Additive, Inputs
-from entropdf.models.curve import Curve
+from entropdf.models.curve import SCORE_LIMIT, Curve
 from entropdf.models.heads import Head, NormalMixtures
 from entropdf.models.law import Law
 from entropdf.record import Record
-
-SCORE_LIMIT = 6.0  # on earlier links' scores, as inputs of a network
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +38,8 @@ class Link(Record):
 
     def value(self, u: Array, standard: Array, compressed: Array) -> Array:
         scale = np.exp(np.clip(self.log_scale(standard, compressed), -40, 40))
-        y = self.location(standard, compressed) + scale * self.residual.from_normal(u)
-        return self.warp.from_normal(y) if self.warp else y
+        y = self.location(standard, compressed) + scale * self.residual.from_scores(u)
+        return self.warp.from_scores(y) if self.warp else y
 
 
 def network_inputs(compressed: Array, scores: Array) -> Array:

@@ -26,7 +26,7 @@ def from_scores(margins: Margins, z: Array) -> Array:
     x = np.array(z, order="F")
     for j, margin in enumerate(margins):
         if margin is not None:
-            x[:, j] = margin.from_normal(x[:, j])
+            x[:, j] = margin.from_scores(x[:, j])
     return x
 
 

@@ -12,6 +12,7 @@ from entropdf.models.lookup import Lookup
 from entropdf.record import Record
 
 FARTHEST = 1e300
+SCORE_LIMIT = 6.0
 
 
 @dataclass(frozen=True)
@@ -121,9 +122,16 @@ class Curve(Law):
             (above, x[above] - self.knots[-1], self.right, -1),
         ]
 
+    def _height(self, segment: Array, offset: Array) -> Array:
+        return self.heights.take(segment) + self._slopes.take(segment) * offset
+
+    def _mass_below(self, segment: Array, offset: Array) -> Array:
+        rise = np.expm1(self._slopes.take(segment) * offset)
+        return np.minimum(self.cumulative.take(segment) + self._gains.take(segment) * rise, 1.0)
+
     def log_density(self, x: Array) -> Array:
         segment, offset, within = self._locate(x)
-        result = self.heights.take(segment) + self._slopes.take(segment) * offset
+        result = self._height(segment, offset)
         for past, distance, tail, end in () if within else self._ends(x):
             result[past] = self.heights[end] + tail.log_decay(distance) if tail else -np.inf
         return result
@@ -142,8 +150,7 @@ class Curve(Law):
 
     def cdf(self, x: Array) -> Array:
         segment, offset, within = self._locate(x)
-        rise = np.expm1(self._slopes.take(segment) * offset)
-        result = np.minimum(self.cumulative.take(segment) + self._gains.take(segment) * rise, 1.0)
+        result = self._mass_below(segment, offset)
         for past, distance, tail, end in () if within else self._ends(x):
             beyond = self.tail_masses[end] * np.exp(tail.log_survival(distance)) if tail else 0.0
             result[past] = 1 - beyond if end else beyond
@@ -176,7 +183,7 @@ class Curve(Law):
             if (low := p <= self.cumulative[0]).any():
                 past = self.left.distance(np.log(p[low] / self.tail_masses[0])) if self.left else 0.0
                 result[low] = np.where(p[low] < 0, np.nan, self.knots[0] - past)
-        if (high := p > max(0.75, self.cumulative[-1] - 1e-6)).any():
+        if (high := p > max(0.5, self.cumulative[-1] - 1e-6)).any():
             result[high] = self.isf(1 - p[high])
         return result
 
@@ -187,22 +194,60 @@ class Curve(Law):
         return self.ppf(rng.random(n) + 2.0**-55)[:, None]
 
     def to_normal(self, x: Array) -> Array:
-        """Normal scores: the standard normal quantiles of the cdf. Finite on a bound too."""
-        below = self.cdf(x)
+        """The standard normal quantiles of the cdf. Finite on a bound too."""
+        return self._score_of(x, self.cdf(x))
+
+    def _score_of(self, x: Array, below: Array) -> Array:
         result = special.ndtri(below)
-        for side, far, sign in ((self, below < 1e-4, 1), (self.mirror, below > 1 - 1e-4, -1)):
+        for side, far, sign in ((self, below < 1e-200, 1), (self.mirror, below > 1 - 1e-5, -1)):
             if far.any():
                 log_mass = side.logcdf(sign * x[far])
                 result[far] = sign * special.ndtri_exp(np.where(np.isinf(log_mass), -36.0, log_mass))
         return result
 
     def from_normal(self, u: Array) -> Array:
-        mass = np.maximum(special.ndtr(-np.abs(u)), 1e-300)
-        result, upper = np.empty_like(mass), u > 0
-        result[upper], result[~upper] = self.isf(mass[upper]), self.ppf(mass[~upper])
+        result = self.ppf(special.ndtr(u.clip(-37, 4)))
+        if (high := u > 4).any():
+            result[high] = self.isf(special.ndtr(-np.minimum(u[high], 37)))
         return result
 
+    @cached_property
+    def _handovers(self) -> list[tuple[int, float, float, float]]:
+        """For each side: its sign, where the score reaches its limit, dx/du there, and the bound."""
+        signs = np.array([-1, 1])
+        places = self.from_normal(SCORE_LIMIT * signs)
+        rates = np.exp(-0.5 * (SCORE_LIMIT**2 + LOG_2PI) - self.log_density(places))
+        bounds = np.where([self.left is None, self.right is None], self.knots[[0, -1]], np.inf * signs)
+        return list(zip(signs.tolist(), places, rates, bounds, strict=True))
+
     def normal_scores(self, x: Array) -> tuple[Array, Array]:
-        """The normal scores, and the logarithm of their derivative."""
-        scores = self.to_normal(x)
-        return scores, self.log_density(x) + 0.5 * (scores**2 + LOG_2PI)
+        """Normal scores as a change of variable, and the logarithm of its derivative.
+
+        Past `SCORE_LIMIT` it goes on in a straight line, or a hyperbola towards a bound, so that such
+        maps can be composed and inverted without overflow.
+        """
+        (_, low, _, _), (_, high, _, _) = self._handovers
+        inside = np.minimum(np.maximum(x, low), high)
+        segment, offset, _ = self._locate(inside)
+        scores = self._score_of(inside, self._mass_below(segment, offset))
+        log_slopes = self._height(segment, offset) + 0.5 * (scores * scores + LOG_2PI)
+        for sign, place, rate, bound in self._handovers if (inside != x).any() else ():
+            past = np.flatnonzero((sign * x > sign * place) & (sign * x < sign * bound))
+            squeeze = 1 if np.isinf(bound) else (bound - x[past]) / (bound - place)
+            scores[past] = np.clip(scores[past] + (x[past] - place) / rate / squeeze, -1e100, 1e100)
+            log_slopes[past] -= 2 * np.log(squeeze)
+        return scores, log_slopes
+
+    def from_scores(self, scores: Array) -> Array:
+        """The inverse of `normal_scores`."""
+        x = self.from_normal(scores.clip(-SCORE_LIMIT, SCORE_LIMIT))
+        for sign, place, rate, bound in (
+            self._handovers if np.abs(scores).max(initial=0) > SCORE_LIMIT else ()
+        ):
+            past = sign * scores > SCORE_LIMIT
+            stride = (scores[past] - sign * SCORE_LIMIT) * rate
+            if np.isinf(bound):
+                x[past] = place + stride
+            elif bound != place:
+                x[past] = bound - (bound - place) / (1 + stride / (bound - place))
+        return x

@@ -38,6 +38,10 @@ class StudentMixture(Law):
     def dim(self) -> int:
         return self.means.shape[1]
 
+    @property
+    def parameters(self) -> int:
+        return len(self.weights) * (self.dim + 1) * (self.dim + 2) // 2
+
     @cached_property
     def roots(self) -> Array:
         return np.linalg.cholesky(self.shapes)

@@ -6,10 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from entropdf.arrays import Array
+from entropdf.data.observations import Observations
+from entropdf.record import Record
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class Cells(Record):
     """A value on an edge counts half on each side, which makes the likelihood a product of spacings:
     bounded, and sound when the law's edge is unknown. An interval counts for a run of cells.
     """
@@ -22,7 +24,13 @@ class Cells:
     grain: Array  # at each cell, the width below which the data shows no detail
 
     @classmethod
-    def of(cls, lower: Array, upper: Array, weights: Array, support: Array, resolution: float) -> "Cells":
+    def of(cls, data: Observations, resolution: float = 34) -> "Cells":
+        """There are about 1.5 `resolution` cells for each fourth root of the sample size."""
+        (lower, upper), weights, support = (
+            (end[:, 0] for end in data.intervals()),
+            data.weights,
+            data.support[0],
+        )
         ends, shares = np.r_[lower, upper], np.r_[weights, weights] / 2
         finite = np.isfinite(ends)
         ends, position = np.unique(ends[finite], return_inverse=True)

@@ -10,6 +10,7 @@ from entropdf.arrays import Array
 from entropdf.models.additive import BUMPS, Additive, Group, Inputs
 from entropdf.training.scoring import solve
 
+MAX_UNITS = 60  # what needs more is left to the networks
 _DOFS = np.array([2.0, 3.5, 6, 12, 30, 1000])
 
 
@@ -28,8 +29,12 @@ class Design:
             self._outputs[group] = self.inputs.units(group, self.compressed)
         return self._outputs[group]
 
-    def forget_pairs(self) -> None:
-        self._outputs = {group: value for group, value in self._outputs.items() if group[1] == group[2]}
+    def forget(self) -> None:
+        """Free what the next regression is unlikely to use, or what would take too much memory."""
+        small = self.standard.size < 100_000
+        self._outputs = {
+            group: value for group, value in self._outputs.items() if small and group[1] == group[2]
+        }
 
     def probe(self, j: int) -> Array:
         if j not in self._probes:
@@ -56,31 +61,29 @@ class _Ridge:
         self.rejected: set[Group] = set()
 
     def fit(self, target: Array, weights: Array) -> Array:
-        self.weighted = self.rows * weights
-        gram, pull = self.weighted @ self.rows.T, self.weighted @ target
-        slopes = slice(1, 1 + len(self.linear))
+        roots = np.sqrt(weights)
+        self.whitened = self.rows * roots
+        gram, pull = self.whitened @ self.whitened.T, self.whitened @ (roots * target)
         for _ in range(3):  # MacKay's updates
             decays = self.decays[self.owner]
             self.covariance = solve(gram + np.diag(decays), np.eye(len(gram)))
             self.coefficients = self.covariance @ pull
             self.shares = np.bincount(self.owner, np.clip(1 - decays * self.covariance.diagonal(), 0, 1))
             squares = np.bincount(self.owner, self.coefficients**2)
-            # Slopes lean on their common size, which keeps many small ones alive, and drops lone noise.
-            common = (squares[slopes].sum() + 1e-12) / (self.shares[slopes].sum() + 1e-9)
-            pooling = np.zeros(len(squares))
-            pooling[slopes] = 0.0
-            renewed = (self.shares * 1.2 + pooling + 1e-9) / (squares + pooling * common + 1e-18)
-            self.decays[1:] = np.clip(renewed[1:], 1e-6, 1e16)
+            # The factor above 1 drives the decay of a group that only fits noise to infinity.
+            self.decays[1:] = np.clip((1.2 * self.shares[1:] + 1e-9) / (squares[1:] + 1e-18), 1e-6, 1e16)
         return self.coefficients @ self.rows
 
     def leverages(self) -> Array:
-        return np.minimum(np.einsum("pn,pn->n", self.covariance @ self.rows, self.weighted), 0.9)
+        return np.minimum(np.einsum("pn,pn->n", self.covariance @ self.whitened, self.whitened), 0.9)
 
     def grow(
         self, residuals: Array, weights: Array, parents: list[int], pairs: list[int], price: float
     ) -> bool:
         """Add the groups that would raise the evidence by more than `price`."""
-        pulls, design = weights * residuals, self.design
+        if len(self.rows) > len(self.linear) + MAX_UNITS:
+            return False
+        pulls, roots, design = weights * residuals, np.sqrt(weights), self.design
         noise = np.mean(pulls**2) + 1e-300
         strength = {j: np.sum((design.probe(j) @ pulls) ** 2) / noise for j in parents}
         likely = sorted(parents, key=lambda j: -strength[j])[:3]
@@ -90,7 +93,7 @@ class _Ridge:
         for first, second in combinations(sorted(pairs), 2):
             options += [("product", first, second), ("patch", first, second)][: 1 + (len(pulls) > 300)]
         scored = [
-            (*self._gain(group, pulls, weights), group)
+            (*self._gain(group, pulls, roots), group)
             for group in options
             if group not in self.groups and group not in self.rejected
         ]
@@ -107,12 +110,12 @@ class _Ridge:
                 self.decays = np.r_[self.decays, decay]
         return bool(scored)
 
-    def _gain(self, group: Group, pulls: Array, weights: Array) -> tuple[float, float]:
+    def _gain(self, group: Group, pulls: Array, roots: Array) -> tuple[float, float]:
+        """The log-evidence that a group would add, and the weight decay at which it would."""
         outputs = self.design.outputs(group)
-        overlap = outputs @ self.weighted.T
-        strengths, directions = np.linalg.eigh(
-            (outputs * weights) @ outputs.T - overlap @ self.covariance @ overlap.T
-        )
+        whitened = outputs * roots
+        overlap = whitened @ self.whitened.T
+        strengths, directions = np.linalg.eigh(whitened @ whitened.T - overlap @ self.covariance @ overlap.T)
         if strengths[-1] <= 0:
             return 0.0, 1.0
         ridges = strengths[-1] * np.geomspace(1e-6, 1, 13)[:, None]
@@ -123,11 +126,7 @@ class _Ridge:
     def parents(self) -> list[int]:
         """The inputs in use, those with the most units' worth of effect first."""
         use: dict[int, float] = {}
-        effects = (
-            np.bincount(self.owner, self.coefficients**2 / (self.covariance.diagonal() + 1e-300))
-            if len(self.coefficients) == len(self.owner)
-            else np.ones(len(self.decays)) * 100
-        )
+        effects = np.bincount(self.owner, self.coefficients**2 / (self.covariance.diagonal() + 1e-300))
         for inputs, effect in zip(
             [(j,) for j in self.linear] + [g[1:] for g in self.groups], effects[1:], strict=True
         ):
@@ -159,16 +158,17 @@ class Regression:
 def regress(design: Design, y: Array, weights: Array, parents: list[int], rounds: int) -> Regression:
     """Fisher scoring under Student's t errors, so that stray rows bend nothing."""
     location, scale = _Ridge(design, parents), _Ridge(design, [])
-    price = 1.5 + 0.7 * np.log(len(parents) + 1)
+    price = 1.5 + 0.7 * np.log(len(parents) + 1) + min(5e-5 * len(y), 1)
     residuals = y - np.median(y)
     log_scales, dof = np.full(len(y), np.log(np.abs(residuals).mean() + 1e-300)), 6.0
     growing = True
     for turn in range(rounds + 1):
-        for _ in range(2 if growing and turn else 3):
+        for step in range(2 if growing and turn else 3):
             variances = np.exp(2 * log_scales)
             trust = weights * (dof + 1) / (dof * variances + residuals**2)
             residuals = y - location.fit(y, trust)
-            leverages = location.leverages()
+            if step == 0 or len(y) < 3000:
+                leverages = location.leverages()
             squares = residuals**2 / (1 - leverages) / variances
             shift, dof = _rescale(squares, weights, dof)
             squares, log_scales = squares * np.exp(-2 * shift), log_scales + shift
@@ -180,7 +180,7 @@ def regress(design: Design, y: Array, weights: Array, parents: list[int], rounds
         pairs = list(dict.fromkeys(location.parents() + scale.parents()))[:4]
         growing = location.grow(residuals, trust, parents, pairs, price)
         growing |= scale.grow(working - log_scales, weights * information, parents, pairs[:3], price + 0.5)
-    design.forget_pairs()
+    design.forget()
     searched = len(location.groups) + len(scale.groups)
     optimism = scale.shares[1:].sum() + 0.7 * searched + 0.3 * location.shares[1 : 1 + len(parents)].sum()
     standardised = residuals / (1 - leverages) * np.exp(-log_scales)

@@ -47,7 +47,7 @@ class Estimate:
 
 
 def solve(matrix: Array, right: Array) -> Array:
-    _, solution, failed = dposv(matrix, right)
+    _, solution, failed = dposv(matrix, right) if len(matrix) else (None, right, False)
     return np.linalg.pinv(matrix, hermitian=True) @ right if failed else solution
 
 

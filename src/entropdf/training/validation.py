@@ -11,12 +11,16 @@ def held_out(rows: int, folds: int, share: float, rng: Generator) -> Array:
     return fold_of_row == np.arange(folds)[:, None]
 
 
-def stacking_weights(log_densities: Array, weights: Array) -> Array:
-    """The mixture of models, `(models, rows)`, that gives the held-out rows the highest likelihood."""
+def stacking_weights(log_densities: Array, weights: Array, prior: Array | float = 0.0) -> Array:
+    """The mixture of models, `(models, rows)`, that gives the held-out rows the highest likelihood.
+
+    `prior` gives each model some rows of its own, in the units of `weights`.
+    """
     likelihoods = softmax(log_densities) + 1e-30
-    shares, weights = np.full(len(likelihoods), 1 / len(likelihoods)), weights / weights.sum()
-    for _ in range(300):
-        shares = shares * (likelihoods @ (weights / (shares @ likelihoods)))
+    shares = np.full(len(likelihoods), 1 / len(likelihoods))
+    for _ in range(150):
+        shares = shares * (likelihoods @ (weights / (shares @ likelihoods))) + prior
+        shares /= shares.sum()
     return shares
 
 

@@ -16,7 +16,7 @@ class Auto(Method):
     """
 
     name = "auto"
-    honours = Method.honours | {"periodic columns", "censoring", "missing cells", "point masses"}
+    honours = Method.honours | {"periodic columns", "censoring", "missing cells", "point masses", "streaming"}
 
     def fit(self, data: Observations, effort: Effort, rng: Generator) -> Fit:
         if data.dim == 1:

@@ -14,12 +14,11 @@ from entropdf.training.loop import Round, Tree, losses_on, single_precision, tra
 from entropdf.training.objectives import conditional_likelihood
 from entropdf.training.validation import Plateaus, RowSampler, held_out, padded_blocks, stacking_weights
 
-import os
-
-G = lambda k, v: type(v)(os.environ.get(k, v))
-WIDTH = G("H", 40)
-PARTS = G("K", 5)
-BATCH = G("B", 128)
+WIDTH = 40
+PARTS = 5
+BATCH = 128
+LONG_BATCH = 256
+RATE = 6e-3
 STEPS = 50  # in a round
 
 
@@ -46,14 +45,14 @@ def initial_networks(masks: Array, folds: int, rng: Generator) -> list[tuple[Arr
     """Networks that start close to the standard normal."""
     links, inputs, _ = masks.shape
     layers = initial_layers((inputs, WIDTH, WIDTH, 3 * PARTS), (folds, links), rng)
-    first = layers[0][0] * masks * np.sqrt(inputs / masks.sum(1, keepdims=True)) * G("I", 0.5)
+    first = layers[0][0] * masks * np.sqrt(inputs / masks.sum(1, keepdims=True)) * 0.5
     start = np.r_[np.zeros(PARTS), np.linspace(-0.7, 0.7, PARTS), np.full(PARTS, -0.15)]
     return [(first, layers[0][1]), layers[1], (layers[2][0] * 0.01, layers[2][1] * 0 + start)]
 
 
-def head_of(layers: Tree, link: int, share: float) -> Head:
+def head_of(layers: Tree, link: int) -> Head:
     own = [(weights[:, link - 1], biases[:, link - 1]) for weights, biases in layers]
-    return Head(((own[0][0][:, : 2 * link], own[0][1]), *own[1:]), share)
+    return Head(((own[0][0][:, : 2 * link], own[0][1]), *own[1:]), 1 - PLAIN_SHARE)
 
 
 def add_networks(
@@ -67,17 +66,15 @@ def add_networks(
         [rows.batch(*block) for block in padded_blocks(tests, weights, 256)],
     )
     schedule = Plateaus(
-        G("LR", 6e-3),
+        RATE,
         patience=2 + int(len(x) / 2500) if len(x) < 1e4 else 6,
-        worthwhile=G("WW", 3e-4) * x.shape[1],
+        worthwhile=3e-4 * x.shape[1],
     )
-    averaging = 1 - np.clip(G("AV", 50.0) / len(x), 0.005, 0.05)
+    averaging = 1 - np.clip(50.0 / len(x), 0.005, 0.05)
 
     def batches() -> Iterator[Round]:
         for _ in range(rounds):
-            yield Round(
-                rows.batch(draw(STEPS, BATCH)), schedule.rate, averaging, G("WD", 100.0) / weights.sum()
-            )
+            yield Round(rows.batch(draw(STEPS, BATCH)), schedule.rate, averaging, 100.0 / weights.sum())
 
     def validate(layers: Tree) -> Array:
         return np.sum(
@@ -90,7 +87,7 @@ def add_networks(
     tested = tests.any(0)
     links, gains, parameters = list(fit.chain.links), np.zeros(len(x)), fit.parameters
     for j in range(1, len(links)):
-        head, u = head_of(layers, j, 1 - PLAIN_SHARE), rows.scores[:, j - 1].astype(float)
+        head, u = head_of(layers, j), rows.scores[:, j - 1].astype(float)
         gain = np.zeros(len(x))
         for fold, own in enumerate(tests):
             log_density = head.member(fold)(rows.inputs[own, : 2 * j]).log_density(u[own])
@@ -106,3 +103,20 @@ def add_networks(
     return ChainFit(
         replace(fit.chain, links=tuple(links)), np.where(tested, fit.held_out + gains, np.nan), parameters
     )
+
+
+def train_further(
+    chain: Chain, layers: Tree, x: Array, weights: Array, stretch: tuple[float, float], rng: Generator
+) -> Tree:
+    """One pass over rows that are one `stretch` of a long training, which runs from 0 to 1."""
+    rows, draw = ChainRows(chain, x), RowSampler(weights[None], rng)
+    batches = draw((len(x) // (STEPS * LONG_BATCH) + 1) * STEPS, LONG_BATCH).reshape(-1, STEPS, 1, LONG_BATCH)
+    rates = RATE * (0.01 + np.cos(np.pi / 2 * np.linspace(*stretch, len(batches))) ** 2)
+    rounds = (Round(rows.batch(batch), rate, 0.99, 0.002) for batch, rate in zip(batches, rates, strict=True))
+    start = list(layers) or initial_networks(rows.masks, 1, rng)
+    return tuple(train(conditional_likelihood, start, rounds, rows.masks))
+
+
+def with_networks(chain: Chain, layers: Tree) -> Chain:
+    links = [replace(link, head=head_of(layers, j)) if j else link for j, link in enumerate(chain.links)]
+    return replace(chain, links=tuple(links))

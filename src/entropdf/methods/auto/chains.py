@@ -15,6 +15,9 @@ from entropdf.models.chain import Chain, Link
 from entropdf.models.curve import Curve
 from entropdf.training.regression import Design, regress
 
+TRIAL_ROWS = 2000
+Target = tuple[Curve | None, Array, Array]  # a warp, the column under it, and the log of its derivative
+
 
 @dataclass(frozen=True)
 class Margin:
@@ -37,6 +40,21 @@ def fit_margin(values: Array, weights: Array, effort: Effort, rng: Generator) ->
     return Margin(fit.law, fit.parameters)
 
 
+def _promising(trial: Design, targets: list[Target], weights: Array, j: int, rounds: int) -> list[Target]:
+    """The targets that a trial on the first rows can't rule out."""
+    qualities, some = [], slice(TRIAL_ROWS)
+    for _, y, log_slopes in targets:
+        fit = regress(trial, y[some], weights[some], list(range(j)), min(rounds, 4))
+        qualities.append(
+            np.mean(log_slopes[some] - fit.log_scales) - entropy(fit.residuals) - fit.optimism / TRIAL_ROWS
+        )
+    return [
+        target
+        for target, quality in zip(targets, qualities, strict=True)
+        if quality > max(qualities) - (0.02 if j < 4 else 1e-9)
+    ]
+
+
 def fit_chain(
     x: Array,
     weights: Array,
@@ -48,7 +66,7 @@ def fit_chain(
 ) -> ChainFit:
     """`margins`, in the frame's order, let a link model its column's normal scores instead."""
     z, size = x @ frame.T, weights.sum()
-    design = Design(z)
+    design, trial = Design(z), Design(z[:TRIAL_ROWS]) if len(z) > 2 * TRIAL_ROWS else None
     nothing = Additive(design.inputs, 0.0, np.zeros(z.shape[1]))
     links, held_out, parameters = [], np.full(len(x), np.linalg.slogdet(frame)[1]), 0.0
     for j in range(z.shape[1]):
@@ -57,11 +75,13 @@ def fit_chain(
         if margin:
             alone = margin.curve.log_density(z[:, j]) - margin.parameters / size
             options.append((Link(None, nothing, nothing, margin.curve), alone, margin.parameters))
-        targets: list[tuple[Curve | None, Array, Array]] = [(None, z[:, j], np.zeros(len(z)))] if j else []
+        targets: list[Target] = [(None, z[:, j], np.zeros(len(z)))] if j else []
         if margin and j:
             scores, log_slopes = margin.curve.normal_scores(z[:, j])
             if log_slopes.std() > 0.03:
                 targets.append((margin.curve, scores, log_slopes - max(margin.parameters - 2, 0) / size / 2))
+        if len(targets) > 1 and trial:
+            targets = _promising(trial, targets, weights, j, rounds)
         fits = [regress(design, y, weights, list(range(j)), rounds) for _, y, _ in targets]
         bases = [
             slopes - fit.log_scales - fit.optimism / size

@@ -10,11 +10,9 @@ from entropdf.models.student_mixture import StudentMixture
 from entropdf.training.em import Expectation, Mixtures, Shrinkage, split
 from entropdf.training.validation import held_out, robust_mean
 
-import os
-
 SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
 # All rows, and an average of folds, predict better than one fold: by this much of its overfit.
-AVERAGING_GAIN = float(os.environ.get("AG", 0.25))
+AVERAGING_GAIN = 0.25
 
 
 @dataclass(frozen=True)

@@ -1,26 +1,23 @@
 """Tilt a fitted reference with networks that see all columns at once, with λ0 by importance sampling."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-from scipy import special, stats
 
 from entropdf.arrays import Array, Generator, in_blocks, logsumexp
 from entropdf.models.network import Network, initial_layers
 from entropdf.models.student_mixture import StudentMixture
 from entropdf.models.tilted import Tilted
-from entropdf.training.loop import Round, Tree, losses_on, single_precision, train
+from entropdf.training.loop import Round, losses_on, single_precision, train
 from entropdf.training.nodes import Batch
 from entropdf.training.objectives import Likelihood
 from entropdf.training.validation import Plateaus, RowSampler, held_out, padded_blocks
 
-import os
-
-G = lambda k, v: type(v)(os.environ.get(k, v))
+FOLDS = 5
 ACTIVATION = "swish"
-HIDDEN = (G("TH", 32),) * 3
-BATCH, STEPS = G("TB", 192), 50
+HIDDEN = (32,) * 3
+BATCH, STEPS = 192, 50
 TEST_ROWS, TEST_DRAWS = 1024, 4096
 REPLICATES, DRAWS = 8, 2**12
 LEAST_ACCEPTANCE = 0.07
@@ -34,12 +31,10 @@ class TiltFit:
     normaliser_error: float
 
 
-def fit_tilt(
-    reference: StudentMixture, x: Array, weights: Array, folds: int, rounds: int, rng: Generator
-) -> TiltFit:
+def fit_tilt(reference: StudentMixture, x: Array, weights: Array, rounds: int, rng: Generator) -> TiltFit:
     """One network for each fold; together they are the constraints, with equal multipliers."""
     centre, spread = np.median(x, 0), np.diff(np.quantile(x, [0.1, 0.9], axis=0), axis=0)[0] / 2.56 + 1e-12
-    tests = held_out(len(x), folds, min(0.2, TEST_ROWS / len(x)), rng)
+    tests = held_out(len(x), FOLDS, min(0.2, TEST_ROWS / len(x)), rng)
     draw, (test_rows, test_mass) = (
         RowSampler(weights * ~tests, rng),
         padded_blocks(tests, weights, TEST_ROWS)[0],
@@ -61,19 +56,19 @@ def fit_tilt(
         )
 
     objective, test = Likelihood(ACTIVATION), batch(test_rows, test_mass, pool)
-    schedule = Plateaus(G("TLR", 1e-2), patience=G("TP", 4), worthwhile=3e-4)
+    schedule = Plateaus(1e-2, patience=4, worthwhile=3e-4)
 
     def batches() -> Iterator[Round]:
         for _ in range(rounds):
             rows = draw(STEPS, BATCH)
             draws = (reference.sobol(256 * 64, rng)[: STEPS * 256] - centre) / spread
             batches = batch(rows, np.full(rows.shape, 1 / BATCH), draws.reshape(STEPS, 1, 256, -1))
-            yield Round(batches, schedule.rate, G("TAV", 0.98), G("TWD", 40.0) / weights.sum())
+            yield Round(batches, schedule.rate, 0.98, 40.0 / weights.sum())
 
-    layers = initial_layers((x.shape[1], *HIDDEN, 1), (folds,), rng)
-    layers[0] = (layers[0][0] * G("TI", 0.5), layers[0][1] * G("TI", 0.5))
+    layers = initial_layers((x.shape[1], *HIDDEN, 1), (FOLDS,), rng)
+    layers[0] = (layers[0][0] * 0.5, layers[0][1] * 0.5)
     layers[-1] = (layers[-1][0] * 0.01, layers[-1][1])
-    start = layers, np.ones((folds, 1, 1))
+    start = layers, np.ones((FOLDS, 1, 1))
     layers, multipliers = train(
         objective,
         start,
@@ -96,7 +91,7 @@ def fit_tilt(
     own = np.minimum(at_rows, ceilings) - logsumexp(np.minimum(tilts, ceilings)) + np.log(len(tilts))
     tested = np.where(tests.any(0), (own.T * tests).sum(0), np.nan) + reference.logpdf(x)
     law = Tilted(
-        reference, network, multipliers / folds, float(logsumexp(estimates) - np.log(REPLICATES)), ceiling
+        reference, network, multipliers / FOLDS, float(logsumexp(estimates) - np.log(REPLICATES)), ceiling
     )
     return TiltFit(law, tested, network.parameters, float(estimates.std(ddof=1) / np.sqrt(REPLICATES)))
 

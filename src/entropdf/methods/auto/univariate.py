@@ -131,8 +131,7 @@ def _strays(values: Array, weights: Array, centre: float, support: Array) -> _Bl
 
 
 def _average(data: Observations, plan: Plan) -> _Blend:
-    lower, upper = data.intervals()
-    cells = Cells.of(lower[:, 0], upper[:, 0], data.weights, data.support[0], plan.resolution)
+    cells = Cells.of(data, plan.resolution)
     if not (candidates := fit_candidates(cells, plan)):
         raise FitError(f"No law fits column {data.columns[0].name!r}. Check its values and its bounds.")
     fits, weights = weigh(candidates, plan.averaged)

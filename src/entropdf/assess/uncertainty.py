@@ -1,0 +1,116 @@
+"""Intervals for any statistic of a density."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+
+from entropdf.arrays import Array
+from entropdf.assess.plausible import plausible_curves
+from entropdf.data.column import GAP
+from entropdf.data.measurements import Measurements
+from entropdf.data.source import read_measurements
+from entropdf.density.density import Density
+from entropdf.errors import DataError
+from entropdf.fitting import fit
+from entropdf.parallel import spread
+
+CURVES = 400  # in one dimension
+REFITS = 19  # in several: the fewest that give a 90% interval
+MAX_SIMULATED_ROWS = 20_000
+
+
+@dataclass(frozen=True, repr=False)
+class Uncertainty:
+    """A fit, and other densities that its data would also allow."""
+
+    density: Density
+    replicates: tuple[Density, ...]
+
+    @classmethod
+    def of(cls, density: Density, rng: Any = 0, replicates: int | None = None) -> "Uncertainty":
+        """From a fitted or loaded density alone. In several dimensions this refits simulated samples."""
+        if density.report.derived:
+            raise DataError(
+                "A marginal, conditional or triangular density has no sample of its own. Take the uncertainty "
+                "of the fitted density, and derive inside the statistic: lambda d: d.marginal(0).ppf(0.01)."
+            )
+        generator = np.random.default_rng(rng)
+        if density.cells is None:
+            seeds = generator.integers(2**32, size=replicates or REFITS).tolist()
+            return cls(density, tuple(spread(partial(_refit_draws, density), seeds, "Refitting")))
+        column, curve = density.columns[0], density.curve
+        masses_past = np.r_[1.0, curve.cdf(column.gaps)].min(), np.r_[1.0, curve.sf(column.gaps + GAP)].min()
+        # A tail that holds a point mass, or that meets the other end of a circle, is no Pareto tail.
+        tails = [not column.periodic and mass > 0.3 for mass in masses_past]
+        with np.errstate(over="ignore", invalid="ignore"):
+            curves = plausible_curves(
+                curve,
+                density.cells,
+                density.report.parameters,
+                replicates or CURVES,
+                generator,
+                (tails[0], tails[1]),
+            )
+        return cls(density, tuple(replace(density, law=other, tilted=None) for other in curves))
+
+    def interval(self, statistic: Callable[[Density], Any], level: float = 0.9) -> tuple[Array, Array]:
+        """`(low, high)` for a function of a density, such as `lambda d: d.ppf(0.01)`. It may give an array."""
+        if not 0 < level < 1:
+            raise DataError(f"The level must lie between 0 and 1, not {level!r}.")
+        rank = int((1 - level) / 2 * (len(self.replicates) + 1) + 1e-9)
+        if rank < 1:
+            needed = int(np.ceil(2 / (1 - level) - 1 - 1e-9))
+            raise DataError(f"A {level:.1%} interval needs {needed} replicates. Pass replicates={needed}.")
+        estimate = np.asarray(statistic(self.density), float)
+        values = np.array([np.asarray(statistic(replicate), float) for replicate in self.replicates])
+        # A replicate whose statistic does not exist could be anywhere.
+        low = np.sort(np.where(np.isnan(values), -np.inf, values), axis=0)[rank - 1]
+        high = np.sort(np.where(np.isnan(values), np.inf, values), axis=0)[-rank]
+        return np.minimum(low, estimate)[()], np.maximum(high, estimate)[()]
+
+    def band(
+        self, x: Any, level: float = 0.9, kind: Literal["pdf", "cdf", "sf"] = "pdf"
+    ) -> tuple[Array, Array]:
+        """`(low, high)` at each point on its own, not for the whole curve at once."""
+        if kind not in ("pdf", "cdf", "sf"):
+            raise DataError(f"There is no band {kind!r}. Choose 'pdf', 'cdf' or 'sf'.")
+        return self.interval(lambda density: getattr(density, kind)(x), level)
+
+    def __repr__(self) -> str:
+        return f"<Uncertainty of {', '.join(self.density.names)}: {len(self.replicates)} plausible densities>"
+
+
+def uncertainty(data: Any, *, replicates: int | None = None, **fit_options: Any) -> Uncertainty:
+    """Fit `data`, as `fit` does, and find how far that fit could be from the truth.
+
+    In several dimensions, random halves of the rows are refitted: they vary about the whole fit as
+    much as it varies about the truth.
+    """
+    density, rng = fit(data, **fit_options), np.random.default_rng(fit_options.get("rng", 0))
+    if density.dim == 1:
+        return Uncertainty.of(density, rng, replicates)
+    rows = read_measurements(data, **fit_options)
+    settings = {name: fit_options[name] for name in ("method", "effort") if name in fit_options}
+    seeds = rng.integers(2**32, size=replicates or REFITS).tolist()
+    return Uncertainty(density, tuple(spread(partial(_refit_half, rows, settings), seeds, "Refitting")))
+
+
+def _refit_half(rows: Measurements, settings: dict[str, Any], seed: int) -> Density:
+    half = np.sort(np.random.default_rng(seed).permutation(len(rows))[: (len(rows) + 1) // 2])
+    return fit(rows.rows(half), rng=seed, **settings)
+
+
+def _refit_draws(density: Density, seed: int) -> Density:
+    draws = density.sample(min(round(density.report.effective_rows), MAX_SIMULATED_ROWS), seed)
+    periodic = {column.name: (column.low, column.high) for column in density.columns if column.periodic}
+    bounds = {column.name: (column.low, column.high) for column in density.columns if not column.periodic}
+    return fit(
+        dict(zip(density.names, draws.T, strict=True)),
+        bounds=bounds,
+        periodic=periodic,
+        effort="fast",
+        rng=seed,
+    )

@@ -33,7 +33,7 @@ def prepare(data: Measurements, totals: Totals, point_masses: bool = True) -> Ob
     )
     weights = np.ones(len(data)) if data.weights is None else data.weights / data.weights.max()
     size = effective_size(weights) if len(columns) > 1 else totals.effective_rows
-    observations = _standardise(data, columns, weights * (size / weights.sum()))
+    observations = standardise(data, columns, weights * (size / weights.sum()))
     blur = np.column_stack([tie.widths(values[:, j]) / columns[j].scale / 2 for j, tie in enumerate(ties)])
     model_fences = np.array(
         [column.to_model(np.array(ends)) for column, ends in zip(columns, limits, strict=True)]
@@ -47,10 +47,10 @@ def on_standardised(
     columns: tuple[Column, ...], function: Callable[[Observations], Any], data: Measurements
 ) -> Any:
     """Run a function on further rows of the same columns."""
-    return function(_standardise(data, columns, np.ones(len(data)) if data.weights is None else data.weights))
+    return function(standardise(data, columns, np.ones(len(data)) if data.weights is None else data.weights))
 
 
-def _standardise(data: Measurements, columns: tuple[Column, ...], weights: Array) -> Observations:
+def standardise(data: Measurements, columns: tuple[Column, ...], weights: Array) -> Observations:
     """The rows in the model coordinates of columns that are already described."""
     lower = np.empty(data.lower.shape)
     upper = lower if data.upper is data.lower else np.empty(data.lower.shape)

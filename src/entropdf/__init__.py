@@ -29,6 +29,7 @@ _HOMES = {
     "compare": "assess.compare",
     "study": "assess.study",
     "plot": "plots",
+    "write_report": "plots.page",
 }
 __all__ = ["DataError", "Density", "FitError", "fit", "load"]
 

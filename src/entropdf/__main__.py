@@ -1,0 +1,3 @@
+from entropdf.cli import main
+
+main()

@@ -1,0 +1,80 @@
+"""Quantiles and probabilities as a user gets them: with an interval, and whether the data reaches there."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from entropdf.arrays import Array
+from entropdf.assess.uncertainty import CURVES, REFITS, Uncertainty
+from entropdf.density.density import Density
+
+Statistic = Callable[[Density], Array]
+Bracket = Callable[[Statistic], tuple[Array, Array]]  # gives a statistic's interval
+
+
+@dataclass(frozen=True)
+class Answer:
+    value: float
+    low: float  # NaN where no interval was asked for
+    high: float
+    beyond_data: bool
+
+    def texts(self) -> tuple[str, str]:
+        """The value and the interval, to the digits that the interval's width leaves meaningful."""
+        if np.isnan(self.low):
+            return f"{self.value:.6g}", ""
+        width = self.high - self.low
+        is_measurable = 0 < width < np.inf and 0 < abs(self.value) < np.inf
+        digits = int(np.clip(np.log10(abs(self.value) / width) + 3, 3, 15)) if is_measurable else 6
+        value, low, high = (f"{float(f'{x:.{digits}g}'):.15g}" for x in (self.value, self.low, self.high))
+        return value, f"{low} to {high}"
+
+
+def bracket_of(fitted: Density, derive: Callable[[Density], Density], level: float, rng: int) -> Bracket:
+    """For statistics of `derive(fitted)`, such as a conditional, with enough replicates for the level."""
+    count = max(REFITS if fitted.cells is None else CURVES, int(np.ceil(2 / (1 - level) - 1 - 1e-9)))
+    whole = Uncertainty.of(fitted, rng, count)
+    part = Uncertainty(derive(fitted), tuple(map(derive, whole.replicates)))
+    return lambda statistic: part.interval(statistic, level)
+
+
+def quantiles(
+    density: Density, p: Sequence[float], upper: bool, bracket: Bracket | None
+) -> list[list[Answer]]:
+    """For each column, the values with probability `p` below them or, if `upper`, above them."""
+
+    def statistic(other: Density) -> Array:
+        margins = map(other.marginal, range(other.dim))
+        return np.array([margin.isf(p) if upper else margin.ppf(p) for margin in margins])
+
+    values, seen = statistic(density), np.array([column.seen for column in density.columns])
+    low, high = bracket(statistic) if bracket else np.full((2, *values.shape), np.nan)
+    beyond = (values < seen[:, :1]) | (values > seen[:, 1:]) | _is_unseen(density, np.array(p))
+    return [
+        list(map(Answer, *(a[j].tolist() for a in (values, low, high, beyond)))) for j in range(density.dim)
+    ]
+
+
+def probability(
+    density: Density, above: Mapping[str, float], below: Mapping[str, float], bracket: Bracket | None
+) -> tuple[Answer, float]:
+    """P(above < X ≤ below), as `sf` and `cdf` count a point mass, and its numerical error."""
+    lower = {name: np.nextafter(x, np.inf) if below.get(name) != x else x for name, x in above.items()}
+    mass = density.probability(lower, below)
+    low, high = (
+        bracket(lambda d: np.array(d.probability(lower, below).value)) if bracket else (np.nan, np.nan)
+    )
+    outside = any(
+        above.get(column.name, -np.inf) >= column.seen[1] or below.get(column.name, np.inf) < column.seen[0]
+        for column in density.columns
+        if not column.periodic
+    )
+    beyond = outside or bool(_is_unseen(density, np.array(mass.value)))
+    return Answer(mass.value, float(low), float(high), beyond), mass.error
+
+
+def _is_unseen(density: Density, p: Array) -> Array:
+    """Whether the event, or its opposite, is expected in less than one row of the data."""
+    rarity = np.minimum(p, 1 - p)
+    return (rarity > 0) & (rarity * density.report.effective_rows < 1)

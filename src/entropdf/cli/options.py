@@ -1,0 +1,150 @@
+"""The options that several commands take, and their translation into the library's arguments."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+from typer import Argument, Option
+
+import entropdf
+from entropdf import DataError
+from entropdf.cli.output import note_additions
+
+if TYPE_CHECKING:
+    from entropdf import Density
+
+Value = TypeVar("Value")
+Texts = list[str] | None
+
+
+def option(metavar: str, explanation: str, *names: str, **settings: Any) -> Any:
+    return Option(*names, metavar=metavar, help=explanation, **settings)
+
+
+File = Annotated[
+    str, Argument(metavar="FILE", help="CSV, text, xlsx, Parquet or .npy; a folder; or - for standard input.")
+]
+Model = Annotated[Path, Argument(metavar="MODEL", help="A model saved by `fit -o`.")]
+Columns = Annotated[Texts, option("COLUMN", "A column, by name or position. Repeatable.", "-c", "--column")]
+Given = Annotated[Texts, option("NAME=VALUE", "Condition on a column's value. Repeatable.", "--given")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Seed = Annotated[int, option("N", "The same seed gives the same result.", "--seed", min=0)]
+Effort = Annotated[str, option("LEVEL", "fast, normal or thorough.", "--effort")]
+Method = Annotated[
+    str,
+    option(
+        "NAME",
+        "auto, maxent, direct-regression, ratio-regression, fractional-moments or sliced-normal.",
+        "--method",
+    ),
+]
+Scheduler = Annotated[str | None, option("ADDRESS", "Spread the work over this Dask cluster.", "--scheduler")]
+
+
+@dataclass(frozen=True)
+class Reading:
+    missing: Annotated[Texts, option("CODE", "A code for 'missing', or none. Repeatable.")] = None
+    decimal: Annotated[str | None, option("MARK", "The decimal mark: . or ,")] = None
+    separator: Annotated[str | None, option("CHAR", "One character, tab, space or none.")] = None
+    header: Annotated[str | None, option("LINE", "The line of the names, from 1, or none.")] = None
+    encoding: Annotated[str | None, option("NAME", "The text's encoding, such as cp1251.")] = None
+    sheet: Annotated[str | None, option("NAME", "A workbook's sheet, by name or position.")] = None
+
+    def options(self) -> dict[str, Any]:
+        given = {**vars(self), "missing": tuple(self.missing) if self.missing else None}
+        return {name: value for name, value in given.items() if value is not None}
+
+
+@dataclass(frozen=True)
+class RowRoles:
+    """The columns that say something about the rows, and are no measurements."""
+
+    weights: Annotated[str | None, option("COLUMN", "The column of the rows' weights.")] = None
+    right_censored: Annotated[
+        Texts, option("[NAME=]COLUMN", "A flag column: true where the value is only a lower limit.")
+    ] = None
+    left_censored: Annotated[
+        Texts, option("[NAME=]COLUMN", "A flag column: true where the value is only an upper limit.")
+    ] = None
+    interval_end: Annotated[
+        Texts, option("[NAME=]COLUMN", "The true value lies between the data's and this column's.")
+    ] = None
+
+    def options(self) -> dict[str, Any]:
+        flags = {name: per_column(texts, str) for name, texts in vars(self).items() if name != "weights"}
+        return {
+            name: value for name, value in {"weights": self.weights, **flags}.items() if value is not None
+        }
+
+
+@dataclass(frozen=True)
+class Limits:
+    bounds: Annotated[Texts, option("[NAME=]LOW:HIGH", "Hard limits; leave an open end empty, as in 0:")] = (
+        None
+    )
+    periodic: Annotated[Texts, option("[NAME=]LOW:HIGH", "The ends of one period, as in 0:360")] = None
+
+    def options(self) -> dict[str, Any]:
+        return {name: per_column(texts, _span) for name, texts in vars(self).items() if texts}
+
+
+def number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise DataError(f"{text!r} is not a number.") from None
+
+
+def _span(text: str) -> tuple[float | None, ...]:
+    ends = [end.strip() for end in text.split(":" if ":" in text else ",")]
+    if len(ends) != 2:
+        raise DataError(f"Give a range as LOW:HIGH, such as 0:360, or 0: for an open end, not {text!r}.")
+    return tuple(None if end.lower() in ("", "none") else number(end) for end in ends)
+
+
+def per_column(texts: Texts, convert: Callable[[str], Value]) -> dict[str, Value] | Value | None:
+    """A lone VALUE, or a dict from NAME=VALUE. A name may itself hold an equals sign."""
+    if not texts:
+        return None
+    if len(texts) == 1 and "=" not in texts[0]:
+        return convert(texts[0])
+    values = {name: convert(value) for name, _, value in (text.rpartition("=") for text in texts)}
+    if "" in values or len(values) < len(texts):
+        raise DataError(f"Give one NAME=VALUE for each column, not {' and '.join(map(repr, texts))}.")
+    return values
+
+
+def column_values(density: "Density", texts: Texts, flag: str) -> dict[str, float]:
+    """Numbers for some of a model's columns. Where it has only one, the name may be left out."""
+    values = per_column(texts, number)
+    if isinstance(values, float):
+        if density.dim > 1:
+            raise DataError(f"Say which column is meant, as in {flag} '{density.names[0]}={values:g}'.")
+        return {density.names[0]: values}
+    return dict(zip(column_names(density, list(values)), values.values(), strict=True)) if values else {}
+
+
+def column_names(density: "Density", keys: Texts) -> list[str]:
+    from entropdf.data.files.selection import find_column
+
+    names = [find_column(density.names, key) for key in keys or ()]
+    if len(set(names)) < len(names):
+        raise DataError("Name each column once.")
+    return names
+
+
+def part_of(whole: "Density", columns: Texts, given: Texts) -> "Density":
+    """The density of the chosen columns, given the values of others."""
+    values, names = column_values(whole, given, "--given"), column_names(whole, columns)
+    if both := [name for name in names if name in values]:
+        raise DataError(f"Column {both[0]!r} is both chosen and given. Leave out one of the two.")
+    part = whole.conditional(values)
+    return part.marginal(names) if names else part
+
+
+def load_part(model: Path, columns: Texts, given: Texts) -> "Density":
+    whole = entropdf.load(model)
+    part = part_of(whole, columns, given)
+    note_additions(part, whole)
+    return part

@@ -1,0 +1,130 @@
+"""`eval` and `sample`, which stream rows of any number."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from entropdf import DataError
+from entropdf.cli.options import Columns, File, Given, Model, Reading, Texts, load_part, option
+from entropdf.cli.output import note
+from entropdf.cli.paths import check_outputs, rereadable
+from entropdf.progress import progress
+
+if TYPE_CHECKING:
+    from pyarrow import RecordBatch
+
+    from entropdf import Density
+    from entropdf.data.files.table_file import TableFile
+
+Table = Annotated[Path | None, option("FILE", "Write a .csv or .parquet file.", "-o", "--output")]
+FileColumns = Annotated[
+    Texts, option("COLUMN", "Where the file's names differ: its columns, in the model's order.", "--read")
+]
+
+
+def evaluate(
+    model: Model,
+    file: File,
+    *,
+    output: Table = None,
+    columns: Columns = None,
+    given: Given = None,
+    read: FileColumns = None,
+    cdf: Annotated[bool, Option("--cdf", help="Add cdf and sf, for one column.")] = False,
+    outlier_score: Annotated[
+        bool, Option("--outlier-score", help="Add the mass of all denser points: near 1 for an outlier.")
+    ] = False,
+    reading: Reading,
+) -> None:
+    """Print a file's rows, with their pdf and logpdf. Columns are matched by name."""
+    from entropdf.cli.tables import write_table
+    from entropdf.data.files import ReadOptions, open_table
+
+    output = None if str(output) == "-" else output
+    check_outputs([model, file], output)
+    density = load_part(model, columns, given)
+    if cdf and density.dim > 1:
+        raise DataError("--cdf needs one column. Choose it with -c.")
+    with rereadable(file) as source:
+        names = file_columns(source, density, read, reading)
+        table = open_table(source, names, options=ReadOptions(**reading.options()))
+        write_table(_scored(table, density, ["cdf", "sf"] * cdf + ["outlier_score"] * outlier_score), output)
+    for text in table.notes:
+        note(f"Note: {text}")
+
+
+def file_columns(source: str, density: "Density", read: Texts, reading: Reading) -> tuple[str, ...]:
+    """The names under which a file holds the model's columns."""
+    from entropdf.cli.tables import csv_name
+    from entropdf.data.files import ReadOptions, open_table
+
+    if read and len(read) != density.dim:
+        raise DataError(f"Give --read once for each of the model's columns: {', '.join(density.names)}.")
+    if not read and (written := tuple(map(csv_name, density.names))) != density.names:
+        with suppress(DataError):  # the file may be one that `sample` wrote
+            return open_table(source, written, options=ReadOptions(**reading.options())).names
+    return tuple(read or density.names)
+
+
+def _scored(table: "TableFile", density: "Density", extras: list[str]) -> Iterator["RecordBatch"]:
+    import numpy as np
+    import pyarrow as pa
+
+    from entropdf.data.files.arrow import numpy_batch
+    from entropdf.data.files.source import unique_names
+
+    rows = gaps = 0
+    with progress("Evaluating", table.estimated_rows) as advance:
+        for originals, values in table.rows():
+            x = values[:, 0] if density.dim == 1 else values
+            logpdf = density.logpdf(x)
+            with np.errstate(over="ignore"):
+                scores = {"pdf": np.exp(logpdf), "logpdf": logpdf}
+            added = numpy_batch(scores | {name: getattr(density, name)(x) for name in extras})
+            # Text such as "1.234,5" goes out as the number that it was read as.
+            numbers = numpy_batch(dict(zip(table.names, values.T, strict=True)))
+            kept = [
+                numbers[name] if name in table.names and column.type == pa.string() else column
+                for name, column in zip(originals.schema.names, originals.columns, strict=True)
+            ]
+            names = unique_names([*originals.schema.names, *added.schema.names], [])
+            yield pa.RecordBatch.from_arrays([*kept, *added.columns], list(names))
+            rows, gaps = rows + len(values), gaps + int(np.isnan(logpdf).sum())
+            advance(len(values))
+    if not rows:
+        raise DataError("There are no rows of data.")
+    if gaps:
+        note(f"Note: {gaps:,} rows lack a value, and so have no density.")
+
+
+def sample(
+    model: Model,
+    count: Annotated[int, option("N", "How many rows to draw.", "-n", "--count", min=0)],
+    output: Table = None,
+    columns: Columns = None,
+    given: Given = None,
+    seed: Annotated[int | None, option("N", "The same seed gives the same rows.", min=0)] = None,
+) -> None:
+    """Draw independent rows from a model, as CSV or Parquet."""
+    from entropdf.cli.tables import write_table
+
+    output = None if str(output) == "-" else output
+    check_outputs([model], output)
+    write_table(_drawn(load_part(model, columns, given), count, seed), output)
+
+
+def _drawn(density: "Density", count: int, seed: int | None) -> Iterator["RecordBatch"]:
+    import numpy as np
+
+    from entropdf.data.files.arrow import numpy_batch
+    from entropdf.density.density import SAMPLE_BLOCK
+
+    rng, size = np.random.default_rng(seed), 8 * SAMPLE_BLOCK  # whole blocks give the same rows as in Python
+    with progress("Drawing", count) as advance:
+        for start in range(0, max(count, 1), size):
+            draws = density.sample(min(size, count - start), rng).reshape(-1, density.dim)
+            yield numpy_batch(dict(zip(density.names, draws.T, strict=True)))
+            advance(len(draws))

@@ -1,0 +1,138 @@
+"""The HTML report, and its short form for notebooks."""
+
+import base64
+from dataclasses import dataclass, replace
+from os import PathLike
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from entropdf.assess.answers import Answer, quantiles
+from entropdf.assess.check import Check, check
+from entropdf.assess.check import _matched as matched_rows
+from entropdf.assess.uncertainty import Uncertainty
+from entropdf.atomic import atomic_path
+from entropdf.data.measurements import Measurements
+from entropdf.density.density import Density
+from entropdf.errors import DataError
+from entropdf.fitting import fit
+from entropdf.plots.line import LEVEL, diagnostic_figure, line_figure
+from entropdf.plots.observed import Observed
+from entropdf.plots.pairs import joint_figure, pair_figure
+from entropdf.plots.style import Picture
+from entropdf.progress import progress
+from entropdf.text import printable
+
+PROBABILITIES = (0.0001, 0.001, 0.01, 0.05, 0.5, 0.95, 0.99, 0.999, 0.9999)
+MOST_MARGINS = 12
+FIRST_ROWS = 5
+
+
+@dataclass(frozen=True)
+class Margin:
+    name: str
+    picture: str
+    quantiles: list[Answer]
+    has_band: bool
+
+
+def write_report(
+    path: str | PathLike[str],
+    density: Density,
+    data: Any = None,
+    *,
+    checked: Check | None = None,
+    command: str = "",
+    **fit_options: Any,
+) -> None:
+    """Write one self-contained HTML page on a fit. Without data it has no verdict.
+
+    Args:
+        data, fit_options: As for `fit`, such as `weights=` or `right_censored=`.
+        checked: The result of `check` on this data, to be shown in place of one with the defaults.
+        command: How the fit was made, to be quoted on the page.
+    """
+    with atomic_path(path) as scratch:
+        rows = None if data is None else matched_rows(density, data, fit_options)
+        rng, count = fit_options.get("rng", 0), min(density.dim, MOST_MARGINS)
+        if rows is not None and checked is None:
+            checked = check(density, rows, rng=rng)
+        margins = []
+        with progress("Writing the report", count) as advance:
+            for j in range(count):
+                margins.append(_margin(density, j, rows, rng))
+                advance()
+        draw = joint_figure if density.dim == 2 else pair_figure
+        page = _render(
+            "report.html",
+            density,
+            checked=checked,
+            first_rows=[] if rows is None else _first_rows(rows),
+            pairs=_embedded(draw(density, rows)) if density.dim > 1 else "",
+            margins=margins,
+            probabilities=PROBABILITIES,
+            level=f"{LEVEL:.0%}",
+            command=command,
+        )
+        scratch.write_text(page, encoding="utf-8")
+
+
+def notebook_card(density: Density) -> str:
+    figure = line_figure(density, None) if density.dim == 1 else pair_figure(density, None, most=4)
+    return _render("card.html", density, picture=_embedded(figure))
+
+
+def _margin(density: Density, j: int, rows: Measurements | None, rng: Any) -> Margin:
+    margin, doubt = density.marginal(j), _uncertainty(density, j, rows, rng)
+    figure = diagnostic_figure(margin, Observed.of(rows, j, density.columns[j]), doubt, density.dim > 1)
+    bracket = None if doubt is None else lambda statistic: doubt.interval(statistic, LEVEL)
+    answers = quantiles(margin, PROBABILITIES, False, bracket)[0]
+    return Margin(density.names[j], _embedded(figure), answers, doubt is not None)
+
+
+def _uncertainty(density: Density, j: int, rows: Measurements | None, rng: Any) -> Uncertainty | None:
+    """Refitting a joint density takes minutes, so a margin's band comes from that column alone."""
+    if density.report.derived or (density.dim > 1 and rows is None):
+        return None
+    if density.dim == 1 or rows is None:
+        return Uncertainty.of(density, rng)
+    column, known = density.columns[j], rows.rows(~np.isnan(rows.values[:, j]))
+    lower, upper = known.lower[:, [j]], known.upper[:, [j]]
+    alone = replace(
+        known,
+        names=(column.name,),
+        lower=lower,
+        upper=lower if np.array_equal(lower, upper) else upper,
+        limits=density.support[[j]],
+        periodic=np.array([column.periodic]),
+    )
+    try:
+        return Uncertainty.of(fit(alone, rng=rng), rng)
+    except DataError:  # such as new rows that are too few; the page says that there is no band
+        return None
+
+
+def _first_rows(rows: Measurements) -> list[list[str]]:
+    def cell(low: float, high: float) -> str:
+        if np.isinf(low):
+            return "missing" if np.isinf(high) else f"< {high:.10g}"
+        return f"{low:.10g}" if low == high else f"> {low:.10g}" if np.isinf(high) else f"{low:g} to {high:g}"
+
+    return [
+        list(map(cell, *ends)) for ends in zip(rows.lower[:FIRST_ROWS], rows.upper[:FIRST_ROWS], strict=True)
+    ]
+
+
+def _embedded(figure: Picture) -> str:
+    return "data:image/png;base64," + base64.b64encode(figure._repr_png_()).decode()
+
+
+def _render(template: str, density: Density, **content: Any) -> str:
+    environment = Environment(
+        loader=PackageLoader("entropdf.plots"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+    )
+    environment.filters["show"] = format
+    return printable(
+        environment.get_template(template).render(density=density, report=density.report, **content)
+    )

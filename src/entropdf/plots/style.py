@@ -1,0 +1,51 @@
+"""The look that all pictures share, set on each object so that Matplotlib's global state is left alone."""
+
+import textwrap
+from io import BytesIO
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from entropdf.text import printable
+
+FIT = "#0b5cad"
+BAND = "#9cc3e8"
+BARS = "#d5d9de"
+POINTS = "#454c54"
+ACCENT = "#c2510a"
+DPI = 170
+LEGEND: dict[str, Any] = {"frameon": False, "fontsize": 9}
+NO_MARKUP: dict[str, Any] = {"parse_math": False, "usetex": False}
+
+
+class Picture(Figure):
+    """A notebook shows a plain `Figure` only once pyplot has been started."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(buffer := BytesIO(), format="png", dpi=DPI)
+        return buffer.getvalue()
+
+
+def new_figure(width: float, height: float) -> Picture:
+    return Picture((width, height), dpi=DPI, layout="constrained")
+
+
+def label(axes: Axes, x: str = "", y: str = "", width: int = 60, size: float = 10) -> None:
+    """Name the axes, in plain text whatever the names hold."""
+    for setter, text in ((axes.set_xlabel, x), (axes.set_ylabel, y)):
+        wrapped = textwrap.fill(printable(text), width, max_lines=3, placeholder="…")
+        setter(wrapped, fontsize=size, **NO_MARKUP)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.tick_params(labelsize=size - 1, which="both")
+
+
+def legend_above(figure: Figure, *panels: Axes) -> None:
+    """One legend, outside the panels, where it can hide nothing."""
+    entries = {
+        text: handle
+        for axes in panels
+        for handle, text in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    columns = len(entries) if len(entries) <= figure.get_figwidth() / 1.6 else -(-len(entries) // 2)
+    figure.legend(list(entries.values()), list(entries), loc="outside upper center", ncols=columns, **LEGEND)

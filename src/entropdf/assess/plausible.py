@@ -30,7 +30,7 @@ def plausible_curves(
     """`tails` says which of the lower and the upper tail may be redrawn."""
     masses = np.maximum(np.diff(curve.cdf(cells.edges)), 1e-14)
     tilts = _bulk_tilts(curve, cells, masses, parameters, count, rng)
-    sides = (curve.mirror, _mirrored(cells)), (curve, cells)
+    sides = (curve.mirror, cells.mirror), (curve, cells)
     posteriors = [
         _tail_posteriors(*side) if wanted else [] for side, wanted in zip(sides, tails, strict=True)
     ]
@@ -59,22 +59,15 @@ def _bulk_tilts(
 
     outputs = bumps(np.cumsum(masses) - masses / 2)
     scores = outputs - (outputs @ masses)[:, None]
-    information = cells.information(masses, scores)
+    information = cells.information(masses, scores / np.sqrt(cells.dispersion))
     precision = information + np.diag(cells.size * (outputs**2 @ masses) / FREEDOM + 1.0)
-    mode = solve(precision, scores @ cells.expected_counts(masses))
+    mode = solve(
+        precision, scores @ ((cells.expected_counts(masses) - cells.size * masses) / cells.dispersion)
+    )
     multipliers = (
         mode + np.linalg.solve(np.linalg.cholesky(precision).T, rng.normal(size=(len(mode), count))).T
     )
     return multipliers @ bumps(curve.cumulative)
-
-
-def _mirrored(cells: Cells) -> Cells:
-    (first, last, weights), size = cells.runs, len(cells.counts)
-    inner = -cells.inner[1], -cells.inner[0]
-    runs = size - last, size - first, weights
-    return Cells(
-        -cells.edges[::-1], cells.counts[::-1], runs, inner, -cells.quartiles[::-1], cells.grain[::-1]
-    )
 
 
 def _hazard(distance: Array, scale: Array, shape: Array) -> Array:
@@ -128,7 +121,11 @@ def _tail_posteriors(fit: Curve, cells: Cells) -> list[_TailPosterior]:
     """For the upper tail, from a few thresholds."""
     (first, last, weights), size = cells.runs, len(cells.counts)
     single = np.flatnonzero(cells.counts)
-    first, last, weights = np.r_[first, single], np.r_[last, single + 1], np.r_[weights, cells.counts[single]]
+    first, last, weights = (
+        np.r_[first, single],
+        np.r_[last, single + 1],
+        np.r_[weights, (cells.counts / cells.dispersion)[single]],
+    )
     located = np.cumsum(np.bincount(first, weights * (last < size), size)[::-1])[::-1]
     most = min(4 * cells.size**0.5, 0.3 * cells.size, 400)
     posteriors = []

@@ -34,11 +34,16 @@ def prepare(data: Measurements, totals: Totals, point_masses: bool = True) -> Ob
     weights = np.ones(len(data)) if data.weights is None else data.weights / data.weights.max()
     size = effective_size(weights) if len(columns) > 1 else totals.effective_rows
     observations = standardise(data, columns, weights * (size / weights.sum()))
-    blur = np.column_stack([tie.widths(values[:, j]) / columns[j].scale / 2 for j, tie in enumerate(ties)])
+    blur, exact = np.zeros(values.shape), observations.exact
+    for j, (column, tie) in enumerate(zip(columns, ties, strict=True)):
+        shifts, widths = tie.cells(column.wrap(values[:, j]))
+        blur[:, j] = np.where(exact[:, j], widths / column.scale / 2, 0)
+        middles = (observations.lower[:, j] + shifts / column.scale)[exact[:, j]]
+        observations.lower[exact[:, j], j] = observations.upper[exact[:, j], j] = middles
     model_fences = np.array(
         [column.to_model(np.array(ends)) for column, ends in zip(columns, limits, strict=True)]
     )
-    observations = replace(observations, blur=np.where(observations.exact, blur, 0), fences=model_fences)
+    observations = replace(observations, blur=blur, fences=model_fences)
     _check_independent(observations)
     return observations
 

@@ -1,6 +1,6 @@
 """Explain repeated values: as rounding, as heaps on a coarser grid, or as point masses."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -15,14 +15,22 @@ class Ties:
     atoms: tuple[float, ...] = ()
     step: float = 0.0  # the typical one, where it varies
     heap_step: float = 0.0  # of a coarser grid that some of the values were rounded to
-    # Where the step varies: some values, and the step at each.
-    local: tuple[Array, Array] | None = None
     heaps: Array = field(default_factory=lambda: np.empty(0))
+    chance: float = 0.0  # the share of the values on heaps that the fine step put there
+    # Where the step varies: some values, how far the middle of each one's cell is from it, and its width.
+    local: tuple[Array, Array, Array] | None = None
 
-    def widths(self, values: Array) -> Array:
-        """The width of each value's rounding cell."""
-        widths = np.interp(values, *self.local) if self.local else np.broadcast_to(self.step, values.shape)
-        return np.where(np.isin(values, self.heaps), self.heap_step, widths) if len(self.heaps) else widths
+    def cells(self, values: Array) -> tuple[Array | float, Array]:
+        """How far the middle of each value's rounding cell is from it, and the cell's width."""
+        shifts, widths = 0.0, np.broadcast_to(self.step, values.shape)
+        if self.local:
+            shifts = np.interp(values, *self.local[:2], left=0, right=0) * ~np.isin(values, self.atoms)
+            widths = np.interp(values, self.local[0], self.local[2])
+        if len(self.heaps):
+            heaped = np.isin(values, self.heaps)
+            heaped &= np.cumsum(heaped) * (np.sqrt(5) - 1) / 2 % 1 >= self.chance
+            widths = np.where(heaped, self.heap_step, widths)
+        return shifts, widths
 
 
 def explain_ties(ordered: Array) -> Ties:
@@ -32,24 +40,45 @@ def explain_ties(ordered: Array) -> Ties:
         return Ties()
     values, counts = ordered[starts], np.diff(np.r_[starts, len(ordered)])
     spikes = _spikes(values, counts)
-    heaps, heap_step = np.empty(0), 0.0
+    ties = Ties()
     if spikes.sum() >= 5 and (heap_step := _lattice_step(values[spikes])):
         cycles = (values - values[spikes][0]) / heap_step
-        heaps = values[np.abs(cycles - np.round(cycles)) < 1e-6]
+        beside = np.convolve(counts, [0.5, 0, 0.5], "same")[spikes].sum() / counts[spikes].sum()
+        ties = Ties(
+            heap_step=heap_step, heaps=values[np.abs(cycles - np.round(cycles)) < 1e-6], chance=beside
+        )
         spikes[:] = False
     spikes[np.argsort(-counts * spikes, kind="stable")[MAX_ATOMS:]] = False
-    atoms, values, counts = tuple(values[spikes].tolist()), values[~spikes], counts[~spikes]
+    ties, values, counts = (
+        replace(ties, atoms=tuple(values[spikes].tolist())),
+        values[~spikes],
+        counts[~spikes],
+    )
     if counts.max() == 1:
-        return Ties(atoms)
+        return ties
     if step := _lattice_step(values):
-        return Ties(atoms, step, heap_step, None, heaps)
-    # No one grid, as after rounding to significant digits or converting units: use the local spacing.
+        return replace(ties, step=step)
     tied = _running_median(counts, 3) > 1
     if counts[tied].sum() < 0.2 * counts.sum():
-        return Ties(atoms, 0.0, heap_step, None, heaps)
-    spacing = _running_median(np.gradient(values), 3)[tied]
-    typical = np.quantile(spacing, 0.5, weights=counts[tied], method="inverted_cdf")
-    return Ties(atoms, float(typical), heap_step, (values[tied], spacing), heaps)
+        return ties
+    middles, widths = (array[tied] for array in _tiles(values))
+    typical = np.quantile(widths, 0.5, weights=counts[tied], method="inverted_cdf")
+    return replace(ties, step=float(typical), local=(values[tied], middles - values[tied], widths))
+
+
+def _tiles(values: Array) -> tuple[Array, Array]:
+    """Adjoining cells for values on no one grid, as after a change of units or significant digits."""
+    gaps = np.diff(values)
+    windows = sliding_window_view(np.pad(gaps, 4, "edge"), 9)
+    borders = (values[1:] + values[:-1]) / 2
+    # Where the gaps are nearly even, their unevenness is a second rounding: smooth it away.
+    smooth = sliding_window_view(np.pad(borders, 4, "reflect", reflect_type="odd"), 9).mean(1)
+    even = (windows.max(1) < 1.6 * windows.min(1)) & (np.abs(smooth - borders) < 0.3 * gaps)
+    borders = np.where(even, smooth, borders)
+    reach = 1.5 * _running_median(np.gradient(values), 3)
+    lower = np.maximum(np.r_[2 * values[0] - borders[0], borders], values - reach)
+    upper = np.minimum(np.r_[borders, 2 * values[-1] - borders[-1]], values + reach)
+    return (lower + upper) / 2, upper - lower
 
 
 def _running_median(values: Array, reach: int) -> Array:

@@ -67,7 +67,7 @@ class Totals:
     @property
     def effective_rows(self) -> float:
         """Kish's effective sample size."""
-        return float(np.round(np.exp(2 * self.log_weight - self.log_square_weight), 6))
+        return float(np.round(np.exp(2 * self.log_weight - self.log_square_weight), 6)) if self.rows else 0.0
 
     @property
     def means(self) -> Array:

@@ -3,7 +3,6 @@
 import numpy as np
 
 from entropdf.arrays import Array
-from entropdf.data.column import GAP
 from entropdf.density.density import Density
 from entropdf.density.points import log_density, to_user
 from entropdf.models.curve import Curve
@@ -54,9 +53,6 @@ def moments(density: Density) -> tuple[Array, Array, Array]:
 
 
 def entropy(density: Density) -> float:
-    columns, law, (z, weights) = density.columns, density.law, weighted_points(density)
-    if not isinstance(law, Curve):
-        return -float(log_density(columns, law, to_user(columns, z)).mean())
-    column = columns[0]
-    on_atoms = column.at_atom(column.to_user(z[:, 0]))
-    return -float(weights @ (law.logpdf(z) + np.where(on_atoms, np.log(GAP), -np.log(column.scale))))
+    z, weights = weighted_points(density)
+    heights = log_density(density.columns, density.law, to_user(density.columns, z))
+    return -float(weights[heights > -np.inf] @ heights[heights > -np.inf])

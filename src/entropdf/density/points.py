@@ -10,6 +10,7 @@ from entropdf.data.column import FARTHEST, GAP, Column
 from entropdf.data.inputs import as_numbers, default_names, named_columns
 from entropdf.data.table import column_index
 from entropdf.errors import DataError
+from entropdf.models.curve import Curve
 from entropdf.models.law import Law
 
 GAP_NODES = 32
@@ -101,8 +102,8 @@ def log_density(columns: Sequence[Column], law: Law, x: Array) -> Array:
 
 def _gap_average(law: Law, z: Array, on_atom: Array) -> Array:
     """The log of the law's mean over the gaps that each row sits in, by a lattice rule."""
-    if law.dim == 1:  # it is flat there
-        return law.logpdf(z)
+    if isinstance(law, Curve):
+        return np.log(np.maximum(law.cdf(z[:, 0] + GAP / 2) - law.cdf(z[:, 0] - GAP / 2), 1e-300) / GAP)
     stride = 2 * np.round(GAP_NODES / 2 * (_GOLDEN * np.maximum(np.cumsum(on_atom, 1) - 1, 0) % 1)) + 1
     total = np.full(len(z), -np.inf)
     for node in range(GAP_NODES):

@@ -46,6 +46,11 @@ class Warped(Law):
         return self.inner.dim
 
     def logpdf(self, x: Array) -> Array:
+        x = x.copy()
+        for j, margin in enumerate(self.margins):  # a bound has no score, so take the density just inside
+            for end, share in zip(margin.knots[[0, -1]], (1e-3, 1 - 1e-3), strict=True) if margin else ():
+                if margin and (on_bound := x[:, j] == end).any():
+                    x[on_bound, j] = margin.ppf(np.array([share]))
         z, log_slopes = to_scores(self.margins, x)
         return self.inner.logpdf(z) + log_slopes.sum(1)
 

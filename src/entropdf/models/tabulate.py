@@ -36,6 +36,7 @@ def tabulate(
     knots = np.unique(seeds[(seeds > low) & (seeds < high)])
     if len(knots) < 2:
         raise ValueError("Tabulation needs two distinct seeds inside the support.")
+    knots = _bridged(knots)
     heights = evaluate(knots)
     floor = heights.max() - DEPTH
     heights = np.maximum(heights, floor)
@@ -51,6 +52,16 @@ def tabulate(
     right = None if np.isfinite(high) else _continuation(knots, heights)
     log_mass = np.log(Curve(knots, heights, left, right).mass)
     return Curve(knots, heights - log_mass, left, right), float(log_mass + peak + bulk)
+
+
+def _bridged(knots: Array) -> Array:
+    """Add points at doubling distances wherever a gap dwarfs its neighbour."""
+    gaps, added = np.diff(knots), [knots]
+    for sign, wide, narrow in ((1, gaps[1:], gaps[:-1]), (-1, gaps[:-1], gaps[1:])):
+        for index in np.flatnonzero(wide > 1e4 * narrow):
+            steps = narrow[index] * _DOUBLINGS[2::2]
+            added.append(knots[index + 1] + sign * steps[steps < wide[index] / 2])
+    return np.unique(np.concatenate(added))
 
 
 def _outwards(
@@ -103,12 +114,10 @@ def _refine(evaluate: LogDensity, knots: Array, heights: Array, tolerance: float
 
 
 def _continuation(knots: Array, heights: Array) -> Tail:
-    """The Pareto tail that continues the last segments' slope and its rate of change."""
-    widths = np.diff(knots[-4:])
-    with np.errstate(all="ignore"):
-        lengths = widths / -np.diff(heights[-4:])  # over which the density falls by a factor e
-        growth = (lengths[-1] - lengths[0]) / (widths.sum() - (widths[0] + widths[-1]) / 2)
-    length = lengths[-1] if 0 < lengths[-1] < np.inf else widths[-1]
-    growth = float(np.clip(np.nan_to_num(growth), 1e-3, 0.95))
-    shape = growth / (1 - growth)
-    return Tail(float(length * (1 + shape)), shape)
+    """The Pareto tail with the last segment's slope, and the power by which the table's outer half falls."""
+    peak = knots[segment_masses(knots, heights).argmax()]
+    halfway = np.interp((peak + knots[-1]) / 2, knots, heights)
+    power = (halfway - heights[-1]) / np.log(2) if heights[-1] > -DEPTH else np.inf
+    shape = float(1 / np.clip(power - 1, 0.05, 1e3))
+    width, fall = knots[-1] - knots[-2], heights[-2] - heights[-1]
+    return Tail(float((width / fall if fall > 1e-6 else width) * (1 + shape)), shape)

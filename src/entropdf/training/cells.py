@@ -22,6 +22,7 @@ class Cells(Record):
     inner: tuple[float, float]  # the law must reach below the first and above the second
     quartiles: Array
     grain: Array  # at each cell, the width below which the data shows no detail
+    dispersion: Array  # at each cell, how many times noisier its count is for uneven weights
 
     @classmethod
     def of(cls, data: Observations, resolution: float = 34) -> "Cells":
@@ -52,7 +53,23 @@ class Cells(Record):
         grain = np.interp(edges[1:], starts, widths) if len(order) else np.zeros(size)
         inner = sorted([upper[upper > support[0]].min(), lower[lower < support[1]].max()])
         inner = np.clip(inner, edges[1], edges[-2])
-        return cls(edges, np.asarray(counts), runs, (inner[0], inner[1]), quartiles, grain)
+        dispersion = np.ones(size)
+        if weights.sum() < 0.99 * len(weights):  # heavier weights are counts of condensed rows
+            sums, squares = (
+                np.convolve(np.bincount(first, w, size), np.ones(5))[2:-2] for w in (weights, weights**2)
+            )
+            dispersion = np.interp(np.arange(size), np.flatnonzero(sums), squares[sums > 0] / sums[sums > 0])
+        return cls(edges, np.asarray(counts), runs, (inner[0], inner[1]), quartiles, grain, dispersion)
+
+    @property
+    def mirror(self) -> "Cells":
+        """The cells of minus the values."""
+        (first, last, weights), size = self.runs, len(self.counts)
+        runs, inner = (size - last, size - first, weights), (-self.inner[1], -self.inner[0])
+        edges, quartiles = -self.edges[::-1], -self.quartiles[::-1]
+        return Cells(
+            edges, self.counts[::-1], runs, inner, quartiles, self.grain[::-1], self.dispersion[::-1]
+        )
 
     @cached_property
     def size(self) -> float:

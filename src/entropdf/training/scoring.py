@@ -41,6 +41,14 @@ class Estimate:
         """For each parameter, the share of it that the data determines rather than the prior."""
         return 1 - self.covariance.diagonal() * self.model.prior_precision
 
+    @property
+    def overdispersion(self) -> float:
+        """How many times more the parameters follow noise than they would with even weights (Takeuchi)."""
+        if (self.cells.dispersion == 1).all():
+            return 1.0
+        leverages = self.masses * np.einsum("pc,pc->c", self.covariance @ self.scores, self.scores)
+        return float(leverages @ self.cells.dispersion / leverages.sum()) if leverages.any() else 1.0
+
     @cached_property
     def residuals(self) -> Array:
         return self.cells.expected_counts(self.masses) - self.cells.size * self.masses

@@ -84,7 +84,7 @@ def merit(fit: Estimate) -> float:
         price += (0.1 + 0.6 * growth) * own + 2 * (model is reference and model.name not in _COMMON_NAMES)
     if isinstance(model, TrainedTilt):
         price += 4 + 0.9 * len(model.initial)
-    return float(fit.log_likelihood - price)
+    return float(fit.log_likelihood - price * max(fit.overdispersion, 1))
 
 
 def weigh(fits: list[Estimate], most: int) -> tuple[list[Estimate], Array]:

@@ -25,3 +25,7 @@ class Record:
                 value = np.array(value, order="C")
                 value.flags.writeable = False
                 object.__setattr__(self, field.name, value)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickles leave the caches out: they are large, and some hold closures."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from entropdf.arrays import Generator
+from entropdf.arrays import Array, Generator
 from entropdf.assess import joint_tests, margin_tests
 from entropdf.assess.baselines import likelihood
 from entropdf.assess.finding import Finding
-from entropdf.assess.held_out import rounding_widths
+from entropdf.assess.held_out import rounding
 from entropdf.assess.mmd import kernel_matrix
 from entropdf.assess.results import paragraphs, plain, table
 from entropdf.assess.uniform import Uniform
@@ -78,7 +78,9 @@ def check(
     rng = np.random.default_rng(np.random.default_rng(fit_options.get("rng", 0)).integers(2**63))
     rows = _matched(density, data, fit_options)
     trained = _is_training_data(density, rows) if trained is None else trained
-    sample = _plain_sample(rows, rng)
+    # A method's box ends at its own extreme rows, which are therefore no evidence about it.
+    on_box = _on_box(density, rows) & trained
+    sample = _plain_sample(rows.rows(~on_box), rng)
     uniform = Uniform.of(density, sample, rng)
     tests = [test(uniform) for test in (margin_tests.cdf_band, margin_tests.marginals, margin_tests.tails)]
     tests += _joint(uniform, sample, kernel, sigma, rng)
@@ -87,7 +89,7 @@ def check(
     tests = [_support(density, rows), likelihood(density, rows, trained, rng), *tests]
     findings = tuple(test.judged(threshold) for test in tests)
     passed = all(finding.passed for finding in findings)
-    notes = _notes(density, rows, len(sample), trained, passed)
+    notes = _notes(density, rows, len(sample), int(on_box.sum()), trained, passed)
     return Check(
         passed, _verdict(findings, len(rows), trained), findings, threshold, len(rows), trained, notes
     )
@@ -122,7 +124,7 @@ def _is_training_data(density: Density, rows: Measurements) -> bool:
     report, totals = density.report, Totals.of(rows)
     if totals.digest == report.data_hash:
         return True
-    if len(rows) != report.rows or any(np.isnan(rows.values).all(0)):
+    if len(rows) != report.rows or np.isnan(rows.values).all(0).any():
         return False
     return all(
         abs(mean - summary.mean) <= 1e-9 * column.scale + 1e-13 * abs(mean)
@@ -131,6 +133,13 @@ def _is_training_data(density: Density, rows: Measurements) -> bool:
             density.columns, report.columns, totals.means, rows.values.T, strict=True
         )
     )
+
+
+def _on_box(density: Density, rows: Measurements) -> Array:
+    """The rows that lie, alone, exactly at an end of the support."""
+    at_ends = rows.lower == density.support.T[:, None]
+    on_box = (at_ends & (at_ends.sum(1, keepdims=True) == 1)).any((0, 2))
+    return on_box & ~on_box.all()
 
 
 def _plain_sample(rows: Measurements, rng: Generator) -> Measurements:
@@ -146,7 +155,7 @@ def _support(density: Density, rows: Measurements) -> Finding:
         [column.periodic for column in density.columns], [[-np.inf], [np.inf]], density.support.T
     )
     excess = np.maximum(low - rows.upper, rows.lower - high)
-    if (excess > 0).any() and (outside := excess > rounding_widths(rows) / 2).any():
+    if (excess > 0).any() and (outside := excess > rounding(rows)[1] / 2).any():
         row, j = np.argwhere(outside)[0]
         count = int(outside.any(1).sum())
         detail = (
@@ -186,24 +195,25 @@ def _verdict(findings: tuple[Finding, ...], rows: int, trained: bool) -> str:
     )
 
 
-def _notes(density: Density, rows: Measurements, used: int, trained: bool, passed: bool) -> tuple[str, ...]:
+def _notes(
+    density: Density, rows: Measurements, used: int, on_box: int, trained: bool, passed: bool
+) -> tuple[str, ...]:
     fitted, declared = density.report.effective_rows, dict(density.report.settings)
     censored = (rows.lower < rows.upper) & ~(missing := np.isinf(rows.lower) & np.isinf(rows.upper))
-    boxed = any(column.low == column.seen[0] or column.high == column.seen[1] for column in density.columns)
     notes = []
     if trained:
         notes.append(
             "A fit lies closer to its own rows than the truth does. So the likelihood comes from refits, and "
             "the other tests are lenient: a failure is real, and a pass says less than on new rows."
         )
-    if trained and boxed and "bounds" not in declared:
+    if on_box:
         notes.append("The density ends where these rows do, which they can't test. New ones may lie outside.")
     if not (trained or passed) and 4 * used > fitted:
         notes.append(
             f"The density was fitted to {fitted:,.0f} rows, and {used:,} new ones can resolve the sampling "
             "error of such a fit. Judge by the size of the departure too."
         )
-    if used < len(rows):
+    if used < len(rows) - on_box:
         how = "" if rows.weights is None else " in proportion to their weights"
         notes.append(f"Tests other than support and likelihood use {used:,} rows, chosen at random{how}.")
     if missing.any():

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from entropdf.arrays import Array, Generator
+from entropdf.arrays import Array, Generator, logsumexp, sobol_points
 from entropdf.data.column import Column
 from entropdf.data.measurements import Measurements
 from entropdf.data.ties import explain_ties
@@ -20,16 +20,20 @@ from entropdf.parallel import spread
 
 MAX_SCORED_ROWS = 10_000
 MAX_KERNELS = 2000
+CELL_NODES = 16
 ATOM_WIDTH = 0.01  # in standard deviations
 
 
-def rounding_widths(rows: Measurements) -> Array:
-    """The width of each cell's rounding interval, as the ties in its column show it."""
-    widths, exact = np.zeros(rows.lower.shape), rows.lower == rows.upper
+def rounding(rows: Measurements, atom_widths: Array | None = None) -> Array:
+    """`(2, rows, dim)`: how far the middle of each value's rounding cell is from it, and the cell's width."""
+    cells, exact = np.zeros((2, *rows.lower.shape)), rows.lower == rows.upper
     for j in np.flatnonzero(exact.any(0)):
         values = rows.lower[exact[:, j], j]
-        widths[exact[:, j], j] = explain_ties(np.sort(values)).widths(values)
-    return widths
+        ties = explain_ties(np.sort(values))
+        least = 0 if atom_widths is None else atom_widths[j] * np.isin(values, ties.atoms)
+        shifts, widths = ties.cells(values)
+        cells[:, exact[:, j], j] = np.broadcast_arrays(shifts, np.maximum(widths, least))
+    return cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +43,9 @@ class HeldOut:
     rows: Measurements
     scored: Array  # positions in `rows`
     folds: Array  # of each scored row
-    points: Array  # spread over their rounding cells, so that a spike at a tie earns nothing
+    starts: Array  # of their rounding cells. A density is averaged over those, so a spike earns nothing
+    widths: Array
+    offsets: Array  # a random place in each cell
     log_widths: Array  # a point mass is scored as a density this wide
 
     @classmethod
@@ -51,13 +57,14 @@ class HeldOut:
             raise DataError(f"{folds} folds need {2 * folds} complete rows, and there are {len(scored)}.")
         # Plenty of rows need fewer fits: a fold is always the same share of all the rows.
         labels = np.arange(len(scored)) * folds // usable.sum()
-        values, widths = rows.values[scored], rounding_widths(rows)[scored]
+        values = rows.values[scored]
+        narrowest = ATOM_WIDTH * values.std(0) + 1e-300
+        shifts, widths = rounding(rows, narrowest)[:, scored]
         low, high = np.where(rows.periodic, [[-np.inf], [np.inf]], rows.limits.T)
-        start, end = np.maximum(values - widths / 2, low), np.minimum(values + widths / 2, high)
-        points = start + rng.random(values.shape) * (end - start)
-        return cls(
-            rows, scored, labels, points, np.log(np.maximum(widths, ATOM_WIDTH * values.std(0) + 1e-300))
-        )
+        starts = np.where(widths > 0, np.maximum(values + shifts - widths / 2, low), values)
+        widths = np.maximum(np.minimum(values + shifts + widths / 2, high) - starts, 0)
+        atom_widths = np.where(widths > 0, widths, narrowest)
+        return cls(rows, scored, labels, starts, widths, rng.random(values.shape), np.log(atom_widths))
 
     @property
     def weights(self) -> Array:
@@ -67,7 +74,10 @@ class HeldOut:
         """The log-density of scored rows; for a censored value, the log of its interval's probability."""
         lower, upper = (ends[self.scored[which]] for ends in (self.rows.lower, self.rows.upper))
         on_atom = by_column(density.columns, Column.at_atom, lower) > 0
-        scores = density.logpdf(np.where(on_atom, lower, self.points[which])).ravel()
+        nodes = sobol_points(CELL_NODES if self.widths.any() else 1, density.dim, np.random.default_rng(0))
+        points = self.starts[which] + (self.offsets[which] + nodes[:, None]) % 1 * self.widths[which]
+        heights = density.logpdf(np.where(on_atom, lower, points)).reshape(len(nodes), -1)
+        scores = logsumexp(heights) - np.log(len(nodes))
         scores -= (on_atom * self.log_widths[which]).sum(1)
         if (censored := (lower < upper).any(1)).any():
             start, end = lower[censored, 0], upper[censored, 0]
@@ -93,8 +103,9 @@ class HeldOut:
             return scores
         complete = np.flatnonzero((self.rows.lower == self.rows.upper).all(1))
         order = np.r_[self.scored, np.setdiff1d(complete, self.scored)[:MAX_SCORED_ROWS]]
-        centre, scale = self.points.mean(0), self.points.std(0) + 1e-300
-        points = (np.r_[self.points, self.rows.lower[order[len(self.scored) :]]] - centre) / scale
+        spread_out = self.starts + self.offsets * self.widths
+        centre, scale = spread_out.mean(0), spread_out.std(0) + 1e-300
+        points = (np.r_[spread_out, self.rows.lower[order[len(self.scored) :]]] - centre) / scale
         weights = np.ones(len(order)) if self.rows.weights is None else self.rows.weights[order]
         folds = np.r_[self.folds, np.full(len(order) - len(self.folds), -1)]
         for name, baseline in BASELINES.items():

@@ -17,6 +17,7 @@ MMD_SIZES = 1000, 2000  # the most rows, and the most draws
 FEATURE_SIZES = 4000, 12_000
 DEGREE = 3
 CORNER = 0.1
+FREEDOM = 4
 THIN_SHARES = np.array([0.002, 0.01, 0.05, 0.25])
 
 
@@ -68,28 +69,44 @@ def mmd(pool: Pool, kernel: str, sigma: float) -> Finding:
 
 
 def dependence(pool: Pool, names: tuple[str, ...]) -> Finding:
-    """For every pair of columns, products of low polynomials and the four corners, net of the margins."""
+    """Every pair's shape, by low polynomials and the four corners, and its joint extremes."""
     u = pool.points
+    normal, student = special.ndtri(u), special.stdtrit(FREEDOM, u)
     shapes = np.dstack([legvander(2 * u - 1, DEGREE)[..., 1:], u < CORNER, u > 1 - CORNER])
     shapes -= shapes.mean(0)
     first, second = np.transpose([*np.ndindex(DEGREE, DEGREE), *(DEGREE + np.array([*np.ndindex(2, 2)]))])
     pairs, statistics = list(combinations(range(len(names)), 2)), []
     for i, j in pairs:
-        products, margins = shapes[:, i, first] * shapes[:, j, second], np.c_[shapes[:, i], shapes[:, j]]
-        products -= products.mean(0)
-        products -= margins @ (np.linalg.pinv(margins.T @ margins, 1e-10) @ (margins.T @ products))
-        squares = pool.differences(products) ** 2
+        products = _net_of(shapes[:, i, first] * shapes[:, j, second], np.c_[shapes[:, i], shapes[:, j]])
+        extremes = _joint_extremes(normal[:, [i, j]], student[:, [i, j]])
+        squares = pool.differences(np.c_[products, extremes]) ** 2
         # Most wrong dependence shows in the first product, the rank correlation, so it counts for more.
-        total = squares.sum(1) + 2 * squares[:, 0]
-        statistics.append(total / np.sqrt((total**2).mean() + 1e-30))
-    i, j = pairs[int(np.argmax(statistics, 0)[0])]
+        shape = squares[:, :-1].sum(1) + 2 * squares[:, 0]
+        statistics += [
+            (values - values.mean()) / (values.std() + 1e-30) for values in (shape, squares[:, -1])
+        ]
+    pair, in_extremes = divmod(int(np.argmax(statistics, 0)[0]), 2)
+    i, j = pairs[pair]
     seen, expected = (stats.spearmanr(part[:, i], part[:, j]).statistic for part in np.split(u, [pool.rows]))
     detail = (
-        f"{names[i]} and {names[j]} are the worst pair, by shape and corners. Their rank correlation is "
-        f"{seen:.2f} in the data and {expected:.2f} in the density."
+        f"{names[i]} and {names[j]} are the worst pair, in {'joint extremes' if in_extremes else 'shape'}. "
+        f"Their rank correlation is {seen:.2f} in the data and {expected:.2f} in the density."
     )
     largest = np.max(statistics, 0)
     return Finding("dependence", detail, float(largest[0]), _p_value(largest))
+
+
+def _net_of(features: Array, others: Array) -> Array:
+    """What `others` can't explain: a wrong margin must not pass for wrong dependence."""
+    features, others = features - features.mean(0), others - others.mean(0)
+    return features - others @ (np.linalg.pinv(others.T @ others, 1e-10) @ (others.T @ features))
+
+
+def _joint_extremes(normal: Array, student: Array) -> Array:
+    """The part of a Student copula's log-density that a normal one lacks, from a pair's scores."""
+    precision = np.linalg.pinv(np.cov(normal.T))
+    near, far = (((scores @ precision) * scores).sum(1, keepdims=True) for scores in (normal, student))
+    return _net_of(np.log1p(far / FREEDOM), np.c_[near, normal**2, np.log1p(student**2 / FREEDOM)])
 
 
 def thin_regions(pool: Pool, uniform: Uniform) -> Finding:

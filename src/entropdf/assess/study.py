@@ -98,7 +98,9 @@ def study(
         if not isinstance(count, int | np.integer) or count < 2:
             raise DataError(f"`{name}` must be a whole number, 2 or more, not {count!r}.")
     seeds = np.random.default_rng(fit_options.get("rng", 0)).integers(2**32, size=runs).tolist()
-    settings = {name: fit_options[name] for name in ("method", "effort") if name in fit_options}
+    settings: dict[str, Any] = {
+        name: fit_options[name] for name in ("method", "effort") if name in fit_options
+    }
     if sampler := _sampler(data):
         resample = partial(_draw, sampler, rows or 1000, fit_options)
         whole, samples = resample(seeds[0]), f"fresh samples of {rows or 1000:,} rows"

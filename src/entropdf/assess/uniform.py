@@ -2,20 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from entropdf.arrays import Array, Generator
-from entropdf.assess.held_out import rounding_widths
+from entropdf.assess.held_out import rounding
 from entropdf.data.column import Column
 from entropdf.data.measurements import Measurements
 from entropdf.data.prepare import standardise
 from entropdf.density.density import SAMPLE_BLOCK, Density
+from entropdf.density.points import by_column
 
 DRAWS = 2**17  # they stand in for the margins, in several dimensions
 PAIRED_DRAWS = 20_000
 EDGE = 1e-16
+# A column's cdf (from below or above), its quantiles, and the cdf of some draws.
+Margin = tuple[Callable[[Array, int], Array], Callable[[Array], Array], Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,11 +30,14 @@ class Uniform:
     @classmethod
     def of(cls, density: Density, rows: Measurements, rng: Generator) -> "Uniform":
         """A rounded or censored value, or a point mass, goes to a random place in its share of [0, 1]."""
-        blur = rounding_widths(rows) / [2 * column.scale for column in density.columns]
+        shifts, widths = rounding(rows)
+        shifts[by_column(density.columns, Column.at_atom, rows.lower) > 0] = 0
+        rows = replace(rows, lower=rows.lower + shifts, upper=rows.upper + shifts)
+        blur = widths / [2 * column.scale for column in density.columns]
         lower, upper = replace(standardise(rows, density.columns, np.ones(len(rows))), blur=blur).intervals()
         if density.dim == 1:
             curve = density.curve
-            margins = [(lambda z, _: curve.cdf(z), curve.ppf, rng.random(PAIRED_DRAWS))]
+            margins: list[Margin] = [(lambda z, _: curve.cdf(z), curve.ppf, rng.random(PAIRED_DRAWS))]
         else:
             sample = np.concatenate(
                 [density.law.sample(SAMPLE_BLOCK, rng) for _ in range(DRAWS // SAMPLE_BLOCK)]
@@ -61,15 +66,14 @@ class Uniform:
         return float(self.density.columns[j].to_user(self.quantiles[j](np.array([probability])))[0])
 
 
-def _empirical(values: Array) -> tuple[Callable[[Array, int], Array], Callable[[Array], Array], Array]:
-    """A column's cdf and quantiles from draws, and the cdf of the first few of those draws."""
+def _empirical(values: Array) -> Margin:
     ordered = np.sort(values)
 
     def cdf(z: Array, side: int) -> Array:  # a value lies anywhere between the ranks of its neighbours
         return (ordered.searchsorted(z) + side) / (len(ordered) + 1)
 
     ranks = np.arange(1, len(ordered) + 1) / (len(ordered) + 1)
-    return cdf, partial(np.interp, xp=ranks, fp=ordered), cdf(values[:PAIRED_DRAWS], 1)
+    return cdf, lambda p: np.interp(p, ranks, ordered), cdf(values[:PAIRED_DRAWS], 1)
 
 
 def _unrolled(column: Column, cdf: Callable[[Array, int], Array], z: Array, side: int) -> Array:

@@ -1,0 +1,98 @@
+"""A density as an OpenTURNS distribution."""
+
+from typing import Any
+
+import numpy as np
+
+from entropdf.arrays import Array
+from entropdf.density.density import Density
+
+try:
+    import openturns as ot
+except ImportError as error:
+    raise ImportError("`to_openturns` needs OpenTURNS: pip install 'entropdf[openturns]'.") from error
+
+BEYOND_RANGE = 1e-14  # the mass past each end of the numerical range, as for OpenTURNS' own laws
+
+
+def to_openturns(density: Density) -> Any:
+    distribution = ot.Distribution((_Univariate if density.dim == 1 else _Multivariate)(density))
+    distribution.setDescription(list(density.names))
+    return distribution
+
+
+class _Adapter(ot.PythonDistribution):
+    """OpenTURNS asks for draws in bulk, and for everything else one point at a time."""
+
+    def __init__(self, density: Density) -> None:
+        super().__init__(density.dim)
+        self.density = density
+
+    def __deepcopy__(self, memo: Any) -> "_Adapter":
+        return self  # OpenTURNS copies freely, and this never changes
+
+    def _range(self, ends: Array) -> Any:
+        support = self.density.support
+        finite = np.isfinite(support)
+        return ot.Interval(*np.where(finite, support, ends).T.tolist(), *finite.T.tolist())
+
+    def getSample(self, size: int) -> Array:
+        # Seeded from OpenTURNS' stream, so that `RandomGenerator.SetSeed` repeats a study.
+        seed = list(ot.RandomGenerator.IntegerGenerate(3, 2**31))
+        return self.density.sample(size, seed).reshape(size, self.density.dim)
+
+    def getRealization(self) -> Array:
+        return self.getSample(1)[0]
+
+    def computePDF(self, x: Any) -> float:
+        return self.density.pdf(np.asarray(x)).item()
+
+    def computeLogPDF(self, x: Any) -> float:
+        return self.density.logpdf(np.asarray(x)).item()
+
+    def computeDDF(self, x: Any) -> Array:
+        return self.computePDF(x) * self.density.grad_logpdf(np.asarray(x))
+
+    def computeProbability(self, interval: Any) -> float:
+        lower = np.where(list(interval.getFiniteLowerBound()), interval.getLowerBound(), -np.inf)
+        upper = np.where(list(interval.getFiniteUpperBound()), interval.getUpperBound(), np.inf)
+        return self.density.probability(lower, upper).value
+
+    def getMean(self) -> Array:
+        return np.atleast_1d(self.density.mean())
+
+    def getStandardDeviation(self) -> Array:
+        return np.atleast_1d(self.density.std())
+
+    def getMarginal(self, indices: Any) -> Any:
+        return to_openturns(self.density.marginal(np.atleast_1d(indices).tolist()))
+
+    def isContinuous(self) -> bool:
+        return not any(column.atoms for column in self.density.columns)
+
+
+class _Univariate(_Adapter):
+    def getRange(self) -> Any:
+        return self._range(np.array([[self.density.ppf(BEYOND_RANGE), self.density.isf(BEYOND_RANGE)]]))
+
+    def computeCDF(self, x: Any) -> float:
+        return float(self.density.cdf(x[0]))
+
+    def computeComplementaryCDF(self, x: Any) -> float:
+        return float(self.density.sf(x[0]))
+
+    def computeScalarQuantile(self, p: float, tail: bool = False) -> float:
+        return float(self.density.isf(p) if tail else self.density.ppf(p))
+
+    def computeQuantile(self, p: float, tail: bool = False) -> list[float]:
+        return [self.computeScalarQuantile(p, tail)]
+
+
+class _Multivariate(_Adapter):
+    def getRange(self) -> Any:
+        """Three times the span of many draws. The exact margins would cost seconds each."""
+        draws = self.density.sample(2**14, rng=0)
+        return self._range(np.c_[draws.min(0), draws.max(0)] + np.ptp(draws, axis=0)[:, None] * [-1, 1])
+
+    def computeCDF(self, x: Any) -> float:
+        return self.density.probability(upper=np.asarray(x)).value

@@ -1,0 +1,150 @@
+"""The adapters, inside the libraries that they are for."""
+
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import openturns as ot
+import pandas as pd
+import pytest
+from scipy import stats
+from scipy.stats import sampling
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+import entropdf
+from entropdf.sklearn import MaxEntDensity
+
+GAMMA = stats.gamma(4)
+NORMAL = stats.multivariate_normal([1, -2], [[1, 1.2], [1.2, 4]])
+
+
+@pytest.fixture(scope="module")
+def line():
+    return entropdf.fit({"load": GAMMA.rvs(20_000, random_state=0)}, bounds=(0, None))
+
+
+@pytest.fixture(scope="module")
+def plane():
+    return entropdf.fit(pd.DataFrame(NORMAL.rvs(4000, random_state=0), columns=["a", "b"]), effort="fast")
+
+
+def test_scipy_tests_and_samplers_take_the_frozen_law(line):
+    frozen, fresh = pickle.loads(pickle.dumps(line.to_scipy())), GAMMA.rvs(500, random_state=1)
+    assert isinstance(frozen.dist, stats.rv_continuous)
+    assert frozen.support() == (0, np.inf)
+    assert stats.kstest(fresh, frozen.cdf).pvalue > 0.01 > stats.kstest(1.2 * fresh, frozen.cdf).pvalue
+    slope, _, correlation = stats.probplot(fresh, dist=frozen)[1]
+    assert slope == pytest.approx(1, abs=0.1) and correlation > 0.99
+    for sampler in (sampling.NumericalInversePolynomial, sampling.NumericalInverseHermite):
+        assert sampler(frozen, u_resolution=1e-8).ppf(0.9) == pytest.approx(GAMMA.ppf(0.9), rel=0.02)
+    for seed in (3, np.random.RandomState(3), np.random.default_rng(3)):
+        draws = frozen.rvs((20, 50), random_state=seed)
+        assert draws.shape == (20, 50) and stats.kstest(draws.ravel(), GAMMA.cdf).pvalue > 0.001
+    assert np.ndim(frozen.rvs()) == 0 and frozen.rvs(random_state=1) == frozen.rvs(random_state=1)
+
+
+def test_scipy_keeps_far_tails_and_moments(line):
+    frozen = line.to_scipy()
+    assert frozen.sf(frozen.isf(1e-18)) == pytest.approx(1e-18, rel=1e-5, abs=0)
+    assert frozen.logsf(frozen.isf(1e-18)) == pytest.approx(np.log(1e-18))
+    assert frozen.logcdf(frozen.ppf(1e-12)) == pytest.approx(np.log(1e-12))
+    np.testing.assert_allclose(frozen.stats("mvsk"), GAMMA.stats("mvsk"), rtol=0.15)
+    assert frozen.moment(5) == pytest.approx(GAMMA.moment(5), rel=0.15)
+    assert frozen.entropy() == pytest.approx(GAMMA.entropy(), abs=0.02)
+
+
+def test_scipy_reports_no_moment_that_does_not_exist():
+    frozen = entropdf.fit(stats.t(3).rvs(20_000, random_state=0)).to_scipy()
+    assert np.isnan(frozen.stats("s")) and frozen.stats("k") == np.inf
+
+
+def test_scipy_counts_a_point_mass_at_the_bound():
+    rain = np.maximum(np.random.default_rng(0).normal(size=2000), 0)
+    assert entropdf.fit(rain, bounds=(0, None)).to_scipy().cdf(0) == pytest.approx(0.5, abs=0.04)
+
+
+def test_scipy_in_several_dimensions(plane):
+    frozen, points = pickle.loads(pickle.dumps(plane.to_scipy())), np.array([[1, -2], [2, 0.0]])
+    for size in (1, 5, (3, 4)):
+        assert frozen.rvs(size, random_state=0).shape == NORMAL.rvs(size).shape
+    np.testing.assert_allclose(frozen.logpdf(points), NORMAL.logpdf(points), atol=0.1)
+    np.testing.assert_allclose(frozen.cdf(points), NORMAL.cdf(points), atol=0.02)
+    np.testing.assert_allclose(frozen.mean, NORMAL.mean, atol=0.1)
+    np.testing.assert_allclose(frozen.cov, NORMAL.cov, rtol=0.1)
+
+
+def test_openturns_in_one_dimension(line):
+    law = line.to_openturns()
+    assert list(law.getDescription()) == ["load"] and law.isContinuous()
+    assert law.computePDF(3.0) == pytest.approx(GAMMA.pdf(3), rel=0.03)
+    assert law.computeDDF([6.0])[0] == pytest.approx(-0.5 * GAMMA.pdf(6), rel=0.1)
+    assert law.computeProbability(ot.Interval(2, 5)) == pytest.approx(GAMMA.cdf(5) - GAMMA.cdf(2), abs=0.01)
+    assert law.computeComplementaryCDF(law.computeQuantile(1e-13, True)) == pytest.approx(1e-13, 1e-5, 0)
+    assert (law.getMean()[0], law.getStandardDeviation()[0]) == pytest.approx((4, 2), rel=0.02)
+    # As a margin of OpenTURNS' own joint law, which uses its quantiles.
+    design = ot.LHSExperiment(ot.JointDistribution([law, ot.Normal()]), 200).generate()
+    assert stats.kstest(np.array(design)[:, 0], GAMMA.cdf).statistic < 0.02
+
+
+def test_openturns_monte_carlo(plane):
+    law = plane.to_openturns()
+    total = ot.CompositeRandomVector(ot.SymbolicFunction(["a", "b"], ["a + b"]), ot.RandomVector(law))
+
+    def estimate():
+        ot.RandomGenerator.SetSeed(1)
+        event = ot.ThresholdEvent(total, ot.Greater(), 3.0)
+        algorithm = ot.ProbabilitySimulationAlgorithm(event, ot.MonteCarloExperiment())
+        algorithm.setBlockSize(10_000)
+        algorithm.setMaximumOuterSampling(5)
+        algorithm.setMaximumCoefficientOfVariation(0)
+        algorithm.run()
+        return algorithm.getResult().getProbabilityEstimate()
+
+    assert estimate() == estimate() == pytest.approx(stats.norm(-1, 7.4**0.5).sf(3), rel=0.15)
+    assert law.getRealization() != law.getRealization()
+    assert law.computeCDF([2, 0]) == pytest.approx(NORMAL.cdf([2, 0]), abs=0.02)
+    assert law.getMarginal(1).computeQuantile(0.5)[0] == pytest.approx(-2, abs=0.1)
+
+
+def test_a_missing_extra_is_named():
+    script = """
+import sys
+sys.modules["openturns"] = sys.modules["sklearn"] = None
+import entropdf
+for use in (entropdf.fit([1.0, 2.5, 3, 7, 4]).to_openturns, lambda: entropdf.sklearn):
+    try:
+        use()
+    except ImportError as error:
+        print(error)
+"""
+    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
+    assert "entropdf[openturns]" in printed and "entropdf[sklearn]" in printed
+
+
+def test_scikit_learn_estimator_checks():
+    check_estimator(MaxEntDensity(effort="fast"), on_skip=None)
+
+
+def test_scikit_learn_pipeline_search_and_pickle():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(rng.choice([-3, 3], (600, 1)))
+    search = GridSearchCV(
+        make_pipeline(StandardScaler(), MaxEntDensity(bounds=(-3, 3))),
+        {"maxentdensity__method": [entropdf.SlicedNormal(degree=1), "auto"]},
+        cv=3,
+    ).fit(rows)
+    assert search.best_params_ == {"maxentdensity__method": "auto"}
+    scores = pickle.loads(pickle.dumps(search)).score_samples([[3.0]]) - np.log(rows.std())
+    assert scores == pytest.approx([np.log(stats.norm.pdf(0) / 2)], abs=0.2)
+
+
+def test_scikit_learn_keeps_names_and_weights():
+    x = np.random.default_rng(0).normal(size=3000)
+    model = MaxEntDensity(bounds={"x1": (-9, 9)}).fit(pd.DataFrame({"x1": x}), weights=np.exp(x / 2))
+    assert model.density_.names == ("x1",)
+    draws = model.sample(5000, random_state=0)
+    assert draws.shape == (5000, 1) and draws.mean() == pytest.approx(0.5, abs=0.1)

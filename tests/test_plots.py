@@ -75,6 +75,13 @@ def test_contours_hold_their_share_of_points_matched_by_name(dim):
     np.testing.assert_allclose(shares, [0.5, 0.9, 0.99], atol=0.04)
 
 
+def test_contours_beside_a_point_mass_hold_their_share_of_the_rest():
+    values = np.c_[NORMAL, 1000 * LIFE * (STOP > 1.5)][:1000]
+    main = drawn(values).axes[2]
+    inside = main.collections[1].get_paths()[0].contains_points(values[values[:, 1] > 0])
+    assert inside.mean() == pytest.approx(0.5, abs=0.06)
+
+
 def test_a_wide_model_shows_some_columns_and_says_so():
     figure = entropdf.plot(entropdf.fit(np.random.default_rng(2).normal(size=(200, 9)), effort="fast"))
     assert len(figure.axes) == 36 and "first 8 of 9 columns" in figure.get_supxlabel()

@@ -51,6 +51,7 @@ def quantiles(
     values, seen = statistic(density), np.array([column.seen for column in density.columns])
     low, high = bracket(statistic) if bracket else np.full((2, *values.shape), np.nan)
     beyond = (values < seen[:, :1]) | (values > seen[:, 1:]) | _is_unseen(density, np.array(p))
+    beyond &= ~np.array([column.at_atom(row) for column, row in zip(density.columns, values, strict=True)])
     return [
         list(map(Answer, *(a[j].tolist() for a in (values, low, high, beyond)))) for j in range(density.dim)
     ]

@@ -76,7 +76,7 @@ def check(
     kernel_matrix(np.zeros((1, 1)), np.zeros((1, 1)), sigma, kernel)  # refuse a bad one before any work
     # A stream of its own: the data may have been drawn from the density with the same seed.
     rng = np.random.default_rng(np.random.default_rng(fit_options.get("rng", 0)).integers(2**63))
-    rows = _matched(density, data, fit_options)
+    rows = matched_rows(density, data, fit_options)
     trained = _is_training_data(density, rows) if trained is None else trained
     # A method's box ends at its own extreme rows, which are therefore no evidence about it.
     on_box = _on_box(density, rows) & trained
@@ -95,7 +95,7 @@ def check(
     )
 
 
-def _matched(density: Density, data: Any, options: dict[str, Any]) -> Measurements:
+def matched_rows(density: Density, data: Any, options: dict[str, Any]) -> Measurements:
     names, unnamed = density.names, default_names(density.dim)
     try:
         rows = read_measurements(data, **{**options, "columns": options.get("columns") or names})

@@ -53,4 +53,5 @@ def demo(
     say(f"{ROWS} simulated ceramic parts, {SHARES[0]:.0%} with a surface flaw. The fit is not told so.\n")
     say(f"{density.report}\n")
     say_table([("", "fitted", "90% interval", "truth"), *lines])
-    say(f"\nOpen {page} in a browser. Then try: entropdf quantile {model} 0.001")
+    say("\nAbout one such interval in ten misses the truth. --seed simulates other tests.")
+    say(f"Open {page} in a browser. Then try: entropdf quantile {model} 0.001")

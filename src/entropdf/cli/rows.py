@@ -97,7 +97,7 @@ def _scored(table: "TableFile", density: "Density", extras: list[str]) -> Iterat
     if not rows:
         raise DataError("There are no rows of data.")
     if gaps:
-        note(f"Note: {gaps:,} rows lack a value, and so have no density.")
+        note(f"Note: a missing value leaves {gaps:,} of the {rows:,} rows without a density.")
 
 
 def sample(

@@ -1,6 +1,6 @@
 """Panels for one column: the fit over the data, its tails, and a QQ plot."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -40,7 +40,8 @@ def diagnostic_figure(
 ) -> Picture:
     view, names = view_of(density), ["tails"] + ["qq"] * (observed is not None)
     figure = new_figure(9.6, 3.1 if compact else 7)
-    panels = figure.subplot_mosaic([["fit", *names]] if compact else [["fit"] * len(names), names])
+    layout: Any = [["fit", *names]] if compact else [["fit"] * len(names), names]
+    panels = figure.subplot_mosaic(layout)
     draw_fit(panels["fit"], density, view, observed, uncertainty)
     draw_tails(panels["tails"], density, view, observed, uncertainty)
     if observed is not None:
@@ -123,7 +124,8 @@ def draw_tails(
     x = np.r_[density.ppf(p), density.isf(p)]
     values, below, above = (np.empty(0),) * 3 if observed is None else observed.ranked()
     ends = np.r_[x, values].min(), np.r_[x, values].max()
-    x = np.unique(np.r_[x, view.grid(150), np.nextafter(view.column.atoms, -np.inf), ends].clip(*ends))
+    far = density.ppf(0.5) + view.spread * np.outer([-1, 1], np.geomspace(1, 1e12, 150)).ravel()
+    x = np.unique(np.r_[x, view.grid(150), far, np.nextafter(view.column.atoms, -np.inf), ends].clip(*ends))
     x = x[np.isfinite(x)]
     is_lower = density.cdf(x) < 0.5
     axes.plot(x, np.where(is_lower, density.cdf(x), density.sf(x)), color=FIT, linewidth=1.7, zorder=3)
@@ -158,7 +160,8 @@ def _stretch(axes: Axes, which: str, view: View, values: Array) -> None:
             set_scale("log")
         elif values.min() <= 0:
             set_scale("symlog", linthresh=10 ** np.ceil(np.log10(view.spread)))
-            axis.get_major_locator().set_params(numticks=7)
+            axis.get_major_locator().set_params(numticks=5)
         else:
             continue
         axis.set_major_formatter(StrMethodFormatter("{x:g}"))
+        axes.autoscale(axis="x" if name == "x" else "y")

@@ -9,8 +9,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from entropdf.assess.answers import Answer, quantiles
-from entropdf.assess.check import Check, check
-from entropdf.assess.check import _matched as matched_rows
+from entropdf.assess.check import Check, check, matched_rows
 from entropdf.assess.uncertainty import Uncertainty
 from entropdf.atomic import atomic_path
 from entropdf.data.measurements import Measurements
@@ -116,8 +115,8 @@ def _uncertainty(density: Density, j: int, rows: Measurements | None, rng: Any) 
 def _first_rows(rows: Measurements) -> list[list[str]]:
     def cell(low: float, high: float) -> str:
         if np.isinf(low):
-            return "missing" if np.isinf(high) else f"< {high:.10g}"
-        return f"{low:.10g}" if low == high else f"> {low:.10g}" if np.isinf(high) else f"{low:g} to {high:g}"
+            return "missing" if np.isinf(high) else f"< {high:.8g}"
+        return f"{low:.8g}" if low == high else f"> {low:.8g}" if np.isinf(high) else f"{low:g} to {high:g}"
 
     return [
         list(map(cell, *ends)) for ends in zip(rows.lower[:FIRST_ROWS], rows.upper[:FIRST_ROWS], strict=True)

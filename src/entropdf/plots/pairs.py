@@ -31,7 +31,7 @@ def joint_figure(density: Density, data: Measurements | None) -> Picture:
         2, 2, sharex="col", sharey="row", width_ratios=(4, 1.15), height_ratios=(1.15, 4)
     )
     x, y = (view.grid(220) for view in views)
-    levels = np.quantile(density.logpdf(draws), [1 - mass for mass in CONTOURS])
+    levels = np.quantile(density.logpdf(_off_atoms(views, draws)), [1 - mass for mass in CONTOURS])
     heights = density.logpdf(np.stack(np.meshgrid(x, y), axis=-1))
     _draw_points(main, views, data, (0, 1), 11)
     _draw_contours(main, x, y, np.maximum(heights, levels[0] - 50), levels, 1.5)
@@ -40,7 +40,7 @@ def joint_figure(density: Density, data: Measurements | None) -> Picture:
         pdf = density.marginal(j).pdf(grid)
         draw_density(axes, view, grid, pdf, Observed.of(data, j, view.column), sideways=j == 1)
         axes.set_axis_off()
-    label(main, *density.names)
+    label(main, density.names[0], density.names[1])
     corner.set_axis_off()
     corner.legend(*main.get_legend_handles_labels(), loc="center", **LEGEND).set_in_layout(False)
     _remark(figure, views)
@@ -57,12 +57,13 @@ def pair_figure(density: Density, data: Measurements | None, most: int = MOST_CO
     cells = figure.add_gridspec(count, count)
     panels = {(i, j): figure.add_subplot(cells[i, j]) for i in range(count) for j in range(i + 1)}
     for j, view in enumerate(views):
-        (x,), masses = _smoothed([view], draws[~view.column.at_atom(draws[:, j])][:, [j]], 120)
+        (x,), masses = _smoothed([view], _off_atoms([view], draws[:, [j]]), 120)
         draw_density(panels[j, j], view, x, masses / (x[1] - x[0]), Observed.of(data, j, view.column))
     for j, i in combinations(range(count), 2):
-        (x, y), masses = _smoothed([views[j], views[i]], draws[:, [j, i]], 90)
+        pair = _off_atoms([views[j], views[i]], draws[:, [j, i]])
+        (x, y), masses = _smoothed([views[j], views[i]], pair, 90)
         falling = np.sort(masses, axis=None)[::-1]
-        levels = np.interp(list(CONTOURS), np.cumsum(falling), falling, right=np.nan)
+        levels = np.interp(list(CONTOURS), np.cumsum(falling) * DRAWS / len(pair), falling, right=np.nan)
         _draw_points(panels[i, j], views, data, (j, i), 5)
         _draw_contours(panels[i, j], x, y, masses.T, levels, 1.1)
     for (i, j), axes in panels.items():
@@ -72,6 +73,7 @@ def pair_figure(density: Density, data: Measurements | None, most: int = MOST_CO
             axis.set_major_locator(MaxNLocator(3 if count > 5 else 4))
             if not is_named:
                 axis.set_major_formatter("")
+        axes.xaxis.labelpad = 13  # clear of a factor such as 1e6
         if i == j:
             axes.set_yticks([])
             axes.spines["left"].set_visible(False)
@@ -79,6 +81,12 @@ def pair_figure(density: Density, data: Measurements | None, most: int = MOST_CO
     figure.legend(*panels[1, 0].get_legend_handles_labels(), loc="upper right", **LEGEND)
     _remark(figure, views, f"The first {count} of {density.dim} columns. " * (count < density.dim))
     return figure
+
+
+def _off_atoms(views: Sequence[View], draws: Array) -> Array:
+    """A point mass has no density to compare with the rest."""
+    on_atom = np.any([view.column.at_atom(values) for view, values in zip(views, draws.T, strict=True)], 0)
+    return draws if on_atom.all() else draws[~on_atom]
 
 
 def _smoothed(views: Sequence[View], draws: Array, bins: int) -> tuple[list[Array], Array]:
@@ -116,5 +124,7 @@ def _draw_points(
 
 
 def _remark(figure: Figure, views: Sequence[View], text: str = "") -> None:
-    if text := text + "Far values lie off the axes." * any(view.is_cut for view in views):
+    text += "Contours leave out the point masses. " * any(view.column.atoms for view in views)
+    text += "Far values lie off the axes." * any(view.is_cut for view in views)
+    if text:
         figure.supxlabel(text.strip(), fontsize=8, color=POINTS)

@@ -37,6 +37,8 @@ def label(axes: Axes, x: str = "", y: str = "", width: int = 60, size: float = 1
         wrapped = textwrap.fill(printable(text), width, max_lines=3, placeholder="…")
         setter(wrapped, fontsize=size, **NO_MARKUP)
     axes.spines[["top", "right"]].set_visible(False)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.get_offset_text().set_fontsize(size - 1)
     axes.tick_params(labelsize=size - 1, which="both")
 
 

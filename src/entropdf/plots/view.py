@@ -30,7 +30,7 @@ class View:
         high = q[4] + 0.6 * span if cut[1] else max(seen[1], min(q[5], q[4] + span))
         low, high = min((low, *column.atoms)), max((high, *column.atoms))
         margin = 0.05 * (high - low)
-        return cls(column, max(low - margin, column.low), min(high + margin, column.high), spread, cut.any())
+        return cls(column, max(low - margin, column.low), min(high + margin, column.high), spread, any(cut))
 
     @property
     def limits(self) -> tuple[float, float]:

@@ -6,12 +6,14 @@ fit's own tail form on trust.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 import numpy as np
 from scipy import special
 
 from entropdf.arrays import Array, Generator, softmax
+from entropdf.data.column import GAP, Column
 from entropdf.models.curve import Curve, Tail
 from entropdf.training.cells import Cells
 from entropdf.training.scoring import solve
@@ -19,23 +21,22 @@ from entropdf.training.scoring import solve
 FREEDOM = 6.0  # the prior variance of a bump, over the variance that the data alone would leave it
 # Normal priors, as a mean and a spread, on the Pareto shape of excesses in x and in hazard.
 EXCESS_SHAPE, HAZARD_SHAPE = (-0.35, 0.6), (0.0, 0.05)
+FADE = 1.0  # in hazard
 _SHAPES = np.linspace(-1.2, 1.6, 57)[:, None, None] + 1e-6
 _LOG_SCALES = np.linspace(-1.6, 1.6, 41)[:, None]
 _HAZARDS = np.r_[np.linspace(0, 10, 81)[:-1], np.linspace(10, 38, 57)]
 
 
 def plausible_curves(
-    curve: Curve, cells: Cells, parameters: int, count: int, rng: Generator, tails: tuple[bool, bool]
+    curve: Curve, cells: Cells, column: Column, parameters: int, count: int, rng: Generator
 ) -> list[Curve]:
-    """`tails` says which of the lower and the upper tail may be redrawn."""
-    masses = np.maximum(np.diff(curve.cdf(cells.edges)), 1e-14)
-    tilts = _bulk_tilts(curve, cells, masses, parameters, count, rng)
-    sides = (curve.mirror, cells.mirror), (curve, cells)
-    posteriors = [
-        _tail_posteriors(*side) if wanted else [] for side, wanted in zip(sides, tails, strict=True)
-    ]
+    posteriors = []
+    for fit, counts, gaps in ((curve.mirror, cells.mirror, -column.gaps), (curve, cells, column.gaps + GAP)):
+        # A tail that holds a point mass, or that meets the other end of a circle, is no Pareto tail.
+        options = [] if column.periodic else _tail_posteriors(fit, counts)
+        posteriors.append([option for option in options if (option.threshold >= gaps).all()])
     curves = []
-    for tilt in tilts:
+    for tilt in _bulk_tilts(curve, cells, column.gaps, parameters, count, rng):
         other = Curve.normalised(curve.knots, curve.heights + tilt, curve.left, curve.right)
         for options in posteriors:
             other = other.mirror
@@ -45,29 +46,35 @@ def plausible_curves(
 
 
 def _bulk_tilts(
-    curve: Curve, cells: Cells, masses: Array, parameters: int, count: int, rng: Generator
+    curve: Curve, cells: Cells, gaps: Array, parameters: int, count: int, rng: Generator
 ) -> Array:
     """Draws of a log-density's change at the curve's knots, by Laplace's approximation."""
-    reach = -special.ndtri(min(1 / cells.size, 0.1))
-    centres, spacing = np.linspace(
-        -reach, reach, int(2.0 * cells.size**0.2 + min(parameters, 40) / 2) + 2, retstep=True
+    reach, units = -special.ndtri(min(1 / cells.size, 0.1)), 2 * cells.size**0.2 + min(parameters, 40) / 2 + 2
+    centres, spacing = np.linspace(-reach, reach, int(units), retstep=True)
+
+    def bumps(x: Array, inside: list[Array]) -> Array:
+        """They stay level where the data can't see them: past its last edge, and in point masses' gaps."""
+        scores = curve.to_normal(x.clip(cells.edges[1], cells.edges[-2])).clip(-reach, reach)
+        outputs = np.exp(-0.5 * ((scores - centres[:, None]) / (0.6 * spacing)) ** 2)
+        return np.vstack([outputs * ~np.any(inside, axis=0), *inside]) if inside else outputs
+
+    masses, middles = (
+        np.maximum(np.diff(curve.cdf(cells.edges)), 1e-14),
+        (cells.edges[1:] + cells.edges[:-1]) / 2,
     )
-
-    def bumps(below: Array) -> Array:
-        scores = special.ndtri(below.clip(0, 1)).clip(-reach, reach)
-        return np.exp(-0.5 * ((scores - centres[:, None]) / (0.6 * spacing)) ** 2)
-
-    outputs = bumps(np.cumsum(masses) - masses / 2)
+    outputs = bumps(cells.centres, [(middles > gap) & (middles < gap + GAP) for gap in gaps])
     scores = outputs - (outputs @ masses)[:, None]
     information = cells.information(masses, scores / np.sqrt(cells.dispersion))
     precision = information + np.diag(cells.size * (outputs**2 @ masses) / FREEDOM + 1.0)
     mode = solve(
         precision, scores @ ((cells.expected_counts(masses) - cells.size * masses) / cells.dispersion)
     )
-    multipliers = (
-        mode + np.linalg.solve(np.linalg.cholesky(precision).T, rng.normal(size=(len(mode), count))).T
+    noise = np.linalg.solve(np.linalg.cholesky(precision).T, rng.normal(size=(len(mode), count))).T
+    middles = np.where(np.diff(curve.knots) > 1e-12, (curve.knots[1:] + curve.knots[:-1]) / 2, np.nan)
+    segments = [np.abs(middles - gap - GAP / 2) < GAP / 2 for gap in gaps]
+    return (mode + noise) @ bumps(
+        curve.knots, [np.r_[flags, False] | np.r_[False, flags] for flags in segments]
     )
-    return multipliers @ bumps(curve.cumulative)
 
 
 def _hazard(distance: Array, scale: Array, shape: Array) -> Array:
@@ -88,33 +95,39 @@ class _TailPosterior:
     cumulative: Array
 
     def splice(self, curve: Curve, rng: Generator) -> Curve:
+        """Give the mass that `curve` has past the threshold a tail drawn from this posterior."""
         index = min(int(self.cumulative.searchsorted(rng.random())), len(self.shapes) - 1)
         shape, scale = self.shapes[index], self.scales[index] * np.exp(rng.uniform(-0.04, 0.04))
         start, tail = np.array([self.threshold]), self.fit.right
-        excess = scale / shape * np.expm1(shape * _HAZARDS)
-        heights = curve.logsf(start) - np.log(scale) - (1 + shape) * _HAZARDS
         if self.in_hazard:
-            excess = np.minimum(excess, 200)
-            knots = self.fit.isf(self.fit.sf(start) * np.exp(-excess))
-            heights += self.fit.log_density(knots) - self.fit.logsf(start) + excess
+            knots, excess, heights = self._fit_past
+            hazards = _hazard(excess, scale, shape)
+            heights = heights + excess - np.log(scale) - (1 + shape) * hazards
         else:
-            knots = start + excess
-        # Keep the knots for as long as they stay apart.
-        usable = np.cumprod(
-            np.r_[True, np.diff(knots) > 1e-11 * np.abs(knots[1:])] & (np.abs(knots) < 1e100)
-        ).astype(bool)
-        if usable.sum() < 8:
+            knots = start + scale / shape * np.expm1(shape * _HAZARDS)
+            apart = np.r_[True, np.diff(knots) > 1e-11 * np.abs(knots[1:])] & (np.abs(knots) < 1e100)
+            knots, hazards = knots[: np.r_[apart, False].argmin()], _HAZARDS[: np.r_[apart, False].argmin()]
+            heights = -np.log(scale) - (1 + shape) * hazards
+            tail = Tail(float(scale * np.exp(shape * hazards[-1])), max(float(shape), 1e-3))
+        if len(knots) < 8:
             return curve
-        knots, heights = knots[usable], heights[usable].clip(-600, 600)
-        if tail is not None:
-            steps = np.diff(knots[-3:])
-            growth = float(np.clip(np.log(steps[1] / steps[0]) / np.diff(_HAZARDS[usable])[-1], 1e-3, 10))
-            tail = Tail(float(curve.sf(start)[0] * np.exp(-_HAZARDS[usable][-1] - heights[-1])), growth)
+        # Fade from the old shape to the new, so that the density does not jump at the threshold.
+        fading, log_mass = np.maximum(1 - hazards / FADE, 0) ** 2, curve.logsf(start)
+        heights = (heights + fading * (curve.log_density(start) - log_mass - heights[0])).clip(-600, 600)
+        heights += log_mass - np.log(Curve(knots, heights, None, tail).mass)
         kept = curve.knots < self.threshold
-        knots = np.r_[curve.knots[kept], start, np.maximum(knots, start)]
-        return Curve.normalised(
-            knots, np.r_[curve.heights[kept], curve.log_density(start), heights], curve.left, tail
+        knots, heights = (
+            np.r_[curve.knots[kept], start, knots],
+            np.r_[curve.heights[kept], curve.log_density(start), heights],
         )
+        return Curve.normalised(knots, heights, curve.left, tail)
+
+    @cached_property
+    def _fit_past(self) -> tuple[Array, Array, Array]:
+        """The fit's knots past the threshold, its hazard at them, and its log-density given that it is there."""
+        knots = np.r_[self.threshold, self.fit.knots[self.fit.knots > self.threshold]]
+        log_survival = self.fit.logsf(knots).clip(-200)
+        return knots, log_survival[0] - log_survival, self.fit.log_density(knots) - log_survival[0]
 
 
 def _tail_posteriors(fit: Curve, cells: Cells) -> list[_TailPosterior]:
@@ -129,7 +142,7 @@ def _tail_posteriors(fit: Curve, cells: Cells) -> list[_TailPosterior]:
     located = np.cumsum(np.bincount(first, weights * (last < size), size)[::-1])[::-1]
     most = min(4 * cells.size**0.5, 0.3 * cells.size, 400)
     posteriors = []
-    for rank, in_hazard in product(np.geomspace(max(most / 6, 4), most, 4), (False, True)):
+    for rank, in_hazard in product(np.geomspace(max(most / 6, 4), most, 6), (False, True)):
         cut = int((located >= rank).sum()) - 1
         if cut < 1 or size - cut < 4:
             continue

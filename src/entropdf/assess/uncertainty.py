@@ -9,7 +9,6 @@ import numpy as np
 
 from entropdf.arrays import Array
 from entropdf.assess.plausible import plausible_curves
-from entropdf.data.column import GAP
 from entropdf.data.measurements import Measurements
 from entropdf.data.source import read_measurements
 from entropdf.density.density import Density
@@ -41,18 +40,10 @@ class Uncertainty:
         if density.cells is None:
             seeds = generator.integers(2**32, size=replicates or REFITS).tolist()
             return cls(density, tuple(spread(partial(_refit_draws, density), seeds, "Refitting")))
-        column, curve = density.columns[0], density.curve
-        masses_past = np.r_[1.0, curve.cdf(column.gaps)].min(), np.r_[1.0, curve.sf(column.gaps + GAP)].min()
-        # A tail that holds a point mass, or that meets the other end of a circle, is no Pareto tail.
-        tails = [not column.periodic and mass > 0.3 for mass in masses_past]
+        column, count = density.columns[0], replicates or CURVES
         with np.errstate(over="ignore", invalid="ignore"):
             curves = plausible_curves(
-                curve,
-                density.cells,
-                density.report.parameters,
-                replicates or CURVES,
-                generator,
-                (tails[0], tails[1]),
+                density.curve, density.cells, column, density.report.parameters, count, generator
             )
         return cls(density, tuple(replace(density, law=other, tilted=None) for other in curves))
 

@@ -109,9 +109,7 @@ BETA = Form(
     "beta",
     lambda u, a, b: special.betainc(np.exp(a), np.exp(b), u),
     lambda u, a, b: (
-        special.xlogy(np.exp(a) - 1, u)
-        + special.xlog1py(np.exp(b) - 1, -u)
-        - special.betaln(np.exp(a), np.exp(b))
+        np.expm1(a) * np.log(u) + np.expm1(b) * np.log(1 - u) - special.betaln(np.exp(a), np.exp(b))
     ),
     ((0.3, 0.3), (0.3, 0.3)),
 )
@@ -223,6 +221,25 @@ class BoxedFamily(_Family):
     def log_density(self, theta: Array, x: Array) -> Array:
         u, width, shapes = self._standard(theta, x)
         return np.where((u > 0) & (u < 1), self.form.log_density(u, *shapes) - np.log(width), -np.inf)
+
+    def masses(self, theta: Array, edges: Array) -> tuple[Array, Array]:
+        """The beta law's cdf is slow, so away from the ends its density is integrated by Simpson's rule."""
+        if not self.form.shapes or len(edges) < 60:
+            return super().masses(theta, edges)
+        inner = edges[1:-1]
+        reach = np.minimum(inner[:-1] - inner[0], inner[-1] - inner[1:])
+        steep = np.flatnonzero(np.r_[True, np.diff(inner) > 0.5 * reach, True])
+        points = np.concatenate([inner, (inner[1:] + inner[:-1]) / 2])
+        heights = np.exp(self.log_density(self.nudged(theta), points))
+        masses = np.zeros((len(theta) + 1, len(edges) - 1))
+        masses[:, 1:-1] = (
+            np.diff(inner)
+            / 6
+            * (heights[:, : len(inner) - 1] + heights[:, 1 : len(inner)] + 4 * heights[:, len(inner) :])
+        )
+        cdf = self.cdf(self.nudged(theta), np.concatenate([edges[steep], edges[steep + 1]]))
+        masses[:, steep] = cdf[:, len(steep) :] - cdf[:, : len(steep)]
+        return self.differences(masses)
 
     def ends(self, theta: Array) -> tuple[float, float]:
         return self.low.ends(theta)[0], self.high.ends(self.low.place(theta)[1])[1]

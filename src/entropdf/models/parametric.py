@@ -1,6 +1,7 @@
 """A one-dimensional model with a vector of free parameters, θ."""
 
 from abc import ABC, abstractmethod
+from functools import cache
 
 import numpy as np
 
@@ -40,7 +41,19 @@ class Reference(Parametric):
         """Each parameter may be a column of values, which gives a row of results for each."""
 
     def masses(self, theta: Array, edges: Array) -> tuple[Array, Array]:
-        nudged = theta[:, None] + DIFFERENCE * np.eye(len(theta), len(theta) + 1, 1)
-        cdf = np.atleast_2d(self.cdf(nudged[:, :, None], edges))
-        masses = cdf[:, 1:] - cdf[:, :-1]
+        cdf = np.atleast_2d(self.cdf(self.nudged(theta), edges))
+        return self.differences(cdf[:, 1:] - cdf[:, :-1])
+
+    @staticmethod
+    def nudged(theta: Array) -> Array:
+        """Each parameter as a column: θ itself, then θ with one parameter moved in each row."""
+        return theta[:, None, None] + _nudges(len(theta))
+
+    @staticmethod
+    def differences(masses: Array) -> tuple[Array, Array]:
         return masses[0], (masses[1:] - masses[0]) / DIFFERENCE
+
+
+@cache
+def _nudges(count: int) -> Array:
+    return DIFFERENCE * np.eye(count, count + 1, 1)[:, :, None]

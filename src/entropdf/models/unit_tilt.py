@@ -1,6 +1,7 @@
 """A reference tilted by a network with one hidden layer: q(x) exp(-Σ λi gi(x)), a unit for each gi."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -13,8 +14,8 @@ BUMP, PEAK, STEP, RISE, FALL = range(5)
 def activate(kinds: Array, u: Array) -> tuple[Array, Array]:
     """Each row of `u` through its unit's activation: values and derivatives."""
     values, slopes = np.empty_like(u), np.empty_like(u)
-    for kind in set(kinds.tolist()):
-        rows = kinds == kind
+    for kind in (present := set(kinds.tolist())):
+        rows = kinds == kind if len(present) > 1 else slice(None)
         v = u[rows]
         if kind == BUMP:
             values[rows] = bell = np.exp(-0.5 * np.minimum(v * v, 80))
@@ -40,6 +41,10 @@ class Axis:
     values: Array
     at_cells: Array
     finest: Array  # at each cell, the width of the narrowest unit that the data can show
+
+    @cached_property
+    def typical_finest(self) -> float:
+        return float(np.median(self.finest))
 
     def __call__(self, x: Array) -> Array:
         return np.interp(x, self.knots, self.values)
@@ -101,7 +106,7 @@ class UnitTilt(Parametric):
         masses, derivatives = self.reference.masses(theta[: self.split], edges)
         energy, changes = self._energy(theta)
         tilt = np.exp(-energy)
-        masses = masses * tilt
+        masses = np.maximum(masses, 1e-15) * tilt  # what a cdf cannot resolve may still be tilted up
         return masses, np.concatenate([derivatives * tilt, -changes * masses])
 
     def log_density(self, theta: Array, x: Array) -> Array:

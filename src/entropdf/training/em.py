@@ -206,10 +206,11 @@ def fit_mixture(x: Array, weights: Array, parts: int, rng: Generator, steps: int
 def absorb(mixture: StudentMixture, x: Array, weights: Array, rate: float) -> StudentMixture:
     """A step of online EM: move the parts' moments towards those that these rows give."""
     state = Mixtures(mixture.weights[None], mixture.means[None], mixture.shapes[None], float(mixture.dof[0]))
-    seen = Expectation(x, flexible_dof=False).run(
-        state, weights[None] / weights.mean() * 1e3, Shrinkage(1.0, 0.0), 1
-    )[0]
+    rows, weights = Expectation(x, flexible_dof=False), weights[None] / weights.mean() * 1e3
+    if rate > 0.15:  # early steps may also change the degrees of freedom
+        state = replace(state, dof=rows._best_dof(*rows._distances(state), weights / 1e3, state.dof))
+    seen = rows.run(state, weights, Shrinkage(1.0, 0.0), 1)[0]
     masses = (1 - rate) * mixture.weights + rate * seen.weights
     steps, moves = (rate * seen.weights / masses)[:, None, None], (seen.means - mixture.means)[:, :, None]
     shapes = (1 - steps) * mixture.shapes + steps * seen.shapes + steps * (1 - steps) * moves @ moves.mT
-    return StudentMixture(masses, mixture.means + (steps * moves)[:, :, 0], shapes, mixture.dof)
+    return StudentMixture(masses, mixture.means + (steps * moves)[:, :, 0], shapes, seen.dof)

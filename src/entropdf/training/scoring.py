@@ -78,7 +78,12 @@ def evaluate(model: Parametric, theta: Array, cells: Cells) -> Estimate | None:
 
 
 def maximise(
-    model: Parametric, start: Array, cells: Cells, steps: int = 30, rival: float = -np.inf
+    model: Parametric,
+    start: Array,
+    cells: Cells,
+    steps: int = 30,
+    rival: float = -np.inf,
+    tolerance: float = 0.02,
 ) -> Estimate | None:
     """The posterior mode, with Levenberg and Marquardt's damping.
 
@@ -96,7 +101,7 @@ def maximise(
             matrix = matrix + np.diag(damping * matrix.diagonal())
         step = solve(matrix, gradient)
         promise = step @ gradient / 2
-        if promise < 0.02 + 0.01 * max(rival - current.log_likelihood, 0):
+        if promise < tolerance + 0.01 * max(rival - current.log_likelihood, 0):
             break
         step /= max(1.0, np.abs(step / model.step_limits).max())
         for _ in range(2):

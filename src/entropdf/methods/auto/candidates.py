@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from entropdf.arrays import Array, softmax
-from entropdf.methods.auto.references import fit_families, fit_mixtures
-from entropdf.methods.auto.tilts import make_axis, sharp_tilts, smooth_tilts
+from entropdf.methods.auto.references import HOPELESS, fit_families, fit_mixtures
+from entropdf.methods.auto.tilts import make_axis, sharp_tilts, smooth_options
 from entropdf.models import families
 from entropdf.models.normal_mixture import NormalMixture
 from entropdf.models.unit_tilt import TrainedTilt, UnitTilt
@@ -19,16 +19,17 @@ class Plan:
     resolution: float  # cells, for each fourth root of the sample size
     parts: int  # of a mixture, at most
     bases: int  # references that are tilted
-    smooth: int  # networks for each base and axis
-    sharp: int  # networks in all
+    smooth: int  # networks of fixed bumps
+    sharp: int  # networks that are grown unit by unit
     units: int  # of a sharp network, at most
     averaged: int  # candidates, at most
+    tolerance: float = 1e-4  # of the final table
 
 
 PLANS = {
-    "fast": Plan(resolution=24, parts=6, bases=1, smooth=1, sharp=1, units=5, averaged=3),
-    "normal": Plan(resolution=34, parts=12, bases=4, smooth=2, sharp=4, units=10, averaged=12),
-    "thorough": Plan(resolution=60, parts=20, bases=7, smooth=4, sharp=14, units=16, averaged=30),
+    "fast": Plan(resolution=24, parts=6, bases=1, smooth=2, sharp=1, units=5, averaged=3, tolerance=1e-3),
+    "normal": Plan(resolution=34, parts=12, bases=4, smooth=9, sharp=4, units=10, averaged=12),
+    "thorough": Plan(resolution=60, parts=20, bases=7, smooth=30, sharp=14, units=16, averaged=30),
 }
 _COMMON = (
     families.NORMAL,
@@ -47,7 +48,7 @@ def fit_candidates(cells: Cells, plan: Plan) -> list[Estimate]:
     plain = sorted(fit_families(cells), key=lambda fit: 2 * fit.freedom.sum() - fit.log_likelihood)
     mixtures = fit_mixtures(cells, min(plan.parts, int(cells.size / 8)))
     fits = plain + mixtures
-    if cells.size < 30:
+    if cells.size < 30 or not fits:
         return fits
     # Tilts mend a bulk but not a tail or an edge, so the bases differ in those.
     leaders = {type(fit.model): fit for fit in reversed(plain)}
@@ -55,11 +56,18 @@ def fit_candidates(cells: Cells, plan: Plan) -> list[Estimate]:
     if mixtures and merit(mixture := max(mixtures, key=merit)) > max(map(merit, plain), default=-np.inf):
         bases.insert(min(3, len(bases)), mixture)
     jobs = [(base, make_axis(base, scores)) for base in bases[: plan.bases + 1] for scores in (False, True)]
-    promise = []
-    for base, axis in jobs:
-        tilted = smooth_tilts(base, axis, plan.smooth)
-        fits += tilted
-        promise.append(max(map(merit, [base, *tilted])))
+    promise = np.array([merit(base) for base, _ in jobs])
+    # A forecast is second-order, and overshoots when its base is far off.
+    ceiling = max(map(merit, fits)) + 30
+    forecasts = [
+        (min(promise[job] + option.gain, ceiling) - 1.5 * rank, job, option)
+        for job in range(len(jobs))
+        for rank, option in enumerate(smooth_options(*jobs[job])[: 2 + plan.smooth // 15])
+    ]
+    for forecast, job, option in sorted(forecasts, key=lambda item: -item[0])[: plan.smooth]:
+        if forecast > promise.max() - HOPELESS and (fit := option.fit()):
+            fits.append(fit)
+            promise[job] = max(promise[job], merit(fit))
     for job in np.argsort(promise)[::-1][: plan.sharp]:
         fits += sharp_tilts(*jobs[job], plan.units)
     return fits
@@ -76,14 +84,14 @@ def merit(fit: Estimate) -> float:
     growth = np.log(size) / 7
     reference = model.reference if isinstance(model, UnitTilt) else model
     freedom, own = max(fit.freedom.sum(), 0), fit.freedom[: len(reference.prior_mean)].sum()
-    price = (1.4 + 4.3 * growth) * np.log1p(freedom) + 1.55 * (freedom - own)
-    price += np.isfinite(model.ends(fit.theta)).sum() * (40 / size - 0.3)
+    price = (1.5 + 5.1 * growth) * np.log1p(freedom) + 1.6 * (freedom - own)
+    price += np.isfinite(model.ends(fit.theta)).sum() * (40 / size - 0.45)
     if isinstance(reference, NormalMixture):
-        price += 1.35 * own + 1.3 * growth * reference.parts - 1.3
+        price += 1.5 * own + (1.5 * growth - 0.45) * reference.parts - 1.2
     else:
-        price += (0.1 + 0.6 * growth) * own + 2 * (model is reference and model.name not in _COMMON_NAMES)
+        price += (0.25 + 0.9 * growth) * own + 2.2 * (model is reference and model.name not in _COMMON_NAMES)
     if isinstance(model, TrainedTilt):
-        price += 4 + 0.9 * len(model.initial)
+        price += 4.4 + 0.9 * len(model.initial)
     return float(fit.log_likelihood - price * max(fit.overdispersion, 1))
 
 
@@ -95,7 +103,7 @@ def weigh(fits: list[Estimate], most: int) -> tuple[list[Estimate], Array]:
     merits = np.array([merit(fit) for fit in fits])
     order = np.argsort(-merits)[:most]
     best = fits[order[0]]
-    temperature = 0.5 + 0.25 * max(best.freedom.sum() - 3, 0) + 3 / np.sqrt(best.cells.size)
+    temperature = 0.8 + 0.38 * max(best.freedom.sum() - 3, 0) + 6 / np.sqrt(best.cells.size)
     weights = softmax(merits[order] / temperature)
     kept = weights > 0.03 * weights[0]
     return [fits[index] for index in order[kept]], weights[kept] / weights[kept].sum()

@@ -102,6 +102,7 @@ def _race_and_refine(
                 archive.write(saved, path)
             advance()
     first = Entrant.tested(saved.summary, saved.law, saved.parameters, x[tests], saved.normaliser_error)
+    first = replace(first, price=10.0)  # the test rows are too few to see all that more rows have gained
     return blend([first, *saved.refinement.entrants(x[tests])], data.weights[tests])
 
 

@@ -136,10 +136,10 @@ class Race:
 
     def refinement(self) -> Refinement:
         """The models that more rows could improve."""
-        view = max(self._views, key=lambda view: view.score)
-        mixture = view.best.finish() if view.score > self.best_score - 0.05 else None
+        close = [view for view in self._views if view.score > self.best_score - 0.05]
+        mixtures = tuple((view.margins, view.best.finish()) for view in close)
         reach = np.array([self.x.min(0), self.x.max(0)]) + np.ptp(self.x, axis=0) * [[-2], [2]]
-        return Refinement(view.margins, mixture, self._chain.chain if self.plan.networks else None, reach)
+        return Refinement(mixtures, self._chain.chain if self.plan.networks else None, reach)
 
     def _chains(self, margins: list[Margin], scores: Array, log_slopes: Array) -> ChainFit:
         some = slice(ORDERING_ROWS)

@@ -20,8 +20,7 @@ BLOCK = 8192  # rows, in a step of EM
 class Refinement(Record):
     """Everything that a long fit has learned so far. A checkpoint holds one."""
 
-    margins: Margins  # of the mixture
-    mixture: StudentMixture | None
+    mixtures: tuple[tuple[Margins, StudentMixture], ...]  # each of the normal scores under its margins
     chain: Chain | None
     reach: Array  # (2, dim): rows outside it are outliers, and would only drag the models
     layers: tuple[tuple[Array, Array], ...] = ()  # of the chain's networks
@@ -31,25 +30,27 @@ class Refinement(Record):
     def learn(self, x: Array, weights: Array, buckets: int, rng: Generator) -> "Refinement":
         """From the next of `buckets` buckets in all."""
         rows = rng.permutation(np.flatnonzero(((x >= self.reach[0]) & (x <= self.reach[1])).all(1)))
-        mixture, layers, blocks = self.mixture, self.layers, self.blocks
-        for block in np.array_split(rows, len(rows) // BLOCK + 1) if mixture else ():
-            assert mixture is not None
+        mixtures, layers, blocks = self.mixtures, self.layers, self.blocks
+        for block in np.array_split(rows, len(rows) // BLOCK + 1):
             blocks += 1
-            mixture = absorb(mixture, to_scores(self.margins, x[block])[0], weights[block], 3 / (blocks + 8))
+            mixtures = tuple(
+                (margins, absorb(mixture, to_scores(margins, x[block])[0], weights[block], 3 / (blocks + 8)))
+                for margins, mixture in mixtures
+            )
         if self.chain:
             from entropdf.methods.auto.chain_networks import train_further
 
             stretch = self.buckets / buckets, (self.buckets + 1) / buckets
             layers = train_further(self.chain, layers, x[rows], weights[rows], stretch, rng)
-        return replace(self, mixture=mixture, layers=layers, buckets=self.buckets + 1, blocks=blocks)
+        return replace(self, mixtures=mixtures, layers=layers, buckets=self.buckets + 1, blocks=blocks)
 
     def entrants(self, tests: Array) -> list[Entrant]:
         laws: list[tuple[str, Law, int]] = []
-        if self.mixture:
-            name = f"a mixture of {len(self.mixture.weights)} laws" + " of the columns' normal scores" * any(
-                self.margins
+        for margins, mixture in self.mixtures:
+            name = f"a mixture of {len(mixture.weights)} laws" + " of the columns' normal scores" * any(
+                margins
             )
-            laws.append((name, Warped.around(self.margins, self.mixture), self.mixture.parameters))
+            laws.append((name, Warped.around(margins, mixture), mixture.parameters))
         if self.chain:
             from entropdf.methods.auto.chain_networks import with_networks
 

@@ -1,5 +1,7 @@
 """Train networks that tilt a one-dimensional reference: wide and smooth, or narrow and sharp."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy import special
 
@@ -8,7 +10,7 @@ from entropdf.models.parametric import Reference
 from entropdf.models.unit_tilt import BUMP, FALL, PEAK, RISE, STEP, Axis, TrainedTilt, Units, UnitTilt
 from entropdf.training.scoring import Estimate, maximise
 
-TRAINED_PRECISION = 0.2
+TRAINED_PRECISION = 0.1
 BUMP_COUNTS = (4, 7, 13, 24, 46, 90, 180)
 # Where trained units start: a kind, how many places, and the width in spacings between places.
 _STARTS = (
@@ -20,7 +22,7 @@ _STARTS = (
     (RISE, 16, 0.3),
     (FALL, 16, 0.3),
 )
-_PRECISIONS = np.geomspace(1e-2, 1e8, 61)
+_PRECISIONS = np.geomspace(1e-2, 1e8, 41)
 
 
 def make_axis(base: Estimate, normal_scores: bool) -> Axis:
@@ -46,47 +48,50 @@ def _innovations(fit: Estimate, outputs: Array) -> Array:
     return centred - overlap @ fit.covariance @ fit.scores
 
 
-def smooth_tilts(base: Estimate, axis: Axis, most: int) -> list[Estimate]:
-    """Rows of bumps, at the `most` spacings for which the evidence is highest."""
-    ranked, span = [], axis.values[[0, -1]]
+@dataclass(frozen=True)
+class SmoothOption:
+    """A row of bumps on a reference, and a second-order forecast of what it would achieve."""
+
+    base: Estimate
+    axis: Axis
+    units: Units
+    precision: float  # the weight decay of highest evidence
+    gain: float  # in log-evidence
+
+    def fit(self) -> Estimate | None:
+        """Alternate between the multipliers and MacKay's update of their weight decay."""
+        assert isinstance(self.base.model, Reference)
+        theta, precision = np.r_[self.base.theta, np.zeros(len(self.units))], self.precision
+        for steps in (4, 5, 5):
+            model = UnitTilt(self.base.model, self.axis, self.units, np.full(len(self.units), precision))
+            if (fit := maximise(model, theta, self.base.cells, steps, tolerance=0.1)) is None:
+                return None
+            theta, multipliers = fit.theta, model.multipliers(fit.theta)
+            renewed = fit.freedom[model.split :].sum() / (multipliers @ multipliers + 1e-12)
+            renewed = np.clip(renewed, _PRECISIONS[0], _PRECISIONS[-1])
+            if 0.6 < renewed / precision < 1.7 and (self.gain < 10 or steps == 5):
+                break
+            precision = renewed
+        return fit
+
+
+def smooth_options(base: Estimate, axis: Axis) -> list[SmoothOption]:
+    """One for each spacing of the bumps that the evidence supports, best first."""
+    options = []
     for count in BUMP_COUNTS:
-        centres, spacing = np.linspace(span[0], span[1], count, retstep=True)
-        if spacing < np.median(axis.finest) or count > 4 * base.cells.size**0.3:
+        centres, spacing = np.linspace(axis.values[0], axis.values[-1], count, retstep=True)
+        if spacing < axis.typical_finest or count > 4 * base.cells.size**0.3:
             break
         units = Units(np.full(count, BUMP), centres, np.full(count, 0.9 * spacing))
-        ranked.append((*_evidence(base, units(axis.at_cells)), units))
-    ranked.sort(key=lambda option: -option[0])
-    fits = (
-        _smooth_tilt(base, axis, units, precision) for gain, precision, units in ranked[:most] if gain > 0.3
-    )
-    return [fit for fit in fits if fit]
-
-
-def _evidence(base: Estimate, outputs: Array) -> tuple[float, float]:
-    """The most that these units add to the log-evidence, to second order, and the weight decay for it."""
-    novel = _innovations(base, outputs)
-    strengths, directions = np.linalg.eigh((novel * (base.cells.size * base.masses)) @ novel.T)
-    pulls = directions.T @ (novel @ base.residuals)
-    totals = np.maximum(strengths, 0) + _PRECISIONS[:, None]
-    evidence = (pulls**2 / totals - np.log(totals / _PRECISIONS[:, None])).sum(1) / 2
-    return evidence.max(), _PRECISIONS[evidence.argmax()]
-
-
-def _smooth_tilt(base: Estimate, axis: Axis, units: Units, precision: float) -> Estimate | None:
-    """Alternate between the multipliers and MacKay's update of their weight decay."""
-    assert isinstance(base.model, Reference)
-    theta = np.r_[base.theta, np.zeros(len(units))]
-    for _ in range(3):
-        model = UnitTilt(base.model, axis, units, np.full(len(units), precision))
-        if (fit := maximise(model, theta, base.cells, steps=10)) is None:
-            return None
-        theta, multipliers = fit.theta, model.multipliers(fit.theta)
-        renewed = fit.freedom[model.split :].sum() / (multipliers @ multipliers + 1e-12)
-        renewed = np.clip(renewed, _PRECISIONS[0], _PRECISIONS[-1])
-        if 0.7 < renewed / precision < 1.4:
+        novel = _innovations(base, units(axis.at_cells))
+        strengths, directions = np.linalg.eigh((novel * (base.cells.size * base.masses)) @ novel.T)
+        pulls = directions.T @ (novel @ base.residuals)
+        totals = np.maximum(strengths, 0) + _PRECISIONS[:, None]
+        evidence = (pulls**2 / totals - np.log(totals / _PRECISIONS[:, None])).sum(1) / 2
+        options.append(SmoothOption(base, axis, units, _PRECISIONS[evidence.argmax()], evidence.max()))
+        if count > 12 and options[-1].gain < options[-2].gain + 0.1:
             break
-        precision = renewed
-    return fit
+    return sorted((option for option in options if option.gain > 0.3), key=lambda option: -option.gain)
 
 
 def _dictionary(axis: Axis) -> Units:
@@ -126,7 +131,7 @@ def sharp_tilts(base: Estimate, axis: Axis, most: int) -> list[Estimate]:
         guess = np.clip(-0.3 * (pulls / strengths)[gains.argmax()], -1, 1)
         model = TrainedTilt(base.model, axis, units, TRAINED_PRECISION)
         start = np.r_[current.theta[:split], multipliers, guess, np.zeros(2 * len(units))]
-        if (fit := maximise(model, start, cells, steps=12)) is None:
+        if (fit := maximise(model, start, cells, 8, tolerance=0.1)) is None:
             break
         current, units, multipliers = fit, model.units(fit.theta), model.multipliers(fit.theta)
         fits.append(current)

@@ -1,5 +1,6 @@
 """The default method in one dimension: an average of references and of their tilts by networks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,6 @@ from entropdf.arrays import Array, Generator, logsumexp
 from entropdf.data.column import Column
 from entropdf.data.observations import Observations
 from entropdf.data.outliers import fences
-from entropdf.errors import FitError
 from entropdf.methods.auto import point_masses
 from entropdf.methods.auto.candidates import PLANS, Plan, fit_candidates, weigh
 from entropdf.methods.auto.periodic import unroll
@@ -27,46 +27,38 @@ ISLAND_GAP = 8.0  # a gap this many times wider than the groups on both sides se
 
 
 @dataclass(frozen=True)
-class _Blend:
-    """A weighted sum of densities, before it is tabulated."""
-
-    terms: list[tuple[float, LogDensity]]
-    seeds: Array
+class _Piece:
+    curve: Curve
     summary: str
     parameters: float
 
-    def __call__(self, x: Array) -> Array:
-        return logsumexp(np.array([np.log(weight) + term(x) for weight, term in self.terms]))
-
 
 def fit_univariate(data: Observations, effort: Effort, rng: Generator) -> Fit:
-    column = data.columns[0]
+    column, plan = data.columns[0], PLANS[effort]
     if column.atoms:
         return point_masses.fit_with_atoms(data, lambda rest: fit_univariate(rest, effort, rng))
     with np.errstate(all="ignore"):  # searches pass through overflows, and reject them
-        blend = _blend(unroll(data, 0, rng)[0] if column.periodic else data, PLANS[effort])
-    tolerance = float(np.clip(0.03 / np.sqrt(data.size), 1e-5, 1e-4)) * (10 if effort == "fast" else 1)
-    curve, _ = tabulate(
-        blend, blend.seeds, (-np.inf, np.inf) if column.periodic else column.support, tolerance
-    )
-    if column.periodic:
-        curve = _rolled(curve, column.support, tolerance)
-    return Fit(curve, blend.summary, round(blend.parameters), abs(np.log(curve.mass)))
+        piece = _fit_groups(unroll(data, 0, rng)[0] if column.periodic else data, plan)
+    curve = _rolled(piece.curve, column.support) if column.periodic else piece.curve
+    return Fit(curve, piece.summary, round(piece.parameters), abs(np.log(curve.mass)))
 
 
-def _rolled(curve: Curve, support: tuple[float, float], tolerance: float) -> Curve:
+def _weighted_sum(terms: Sequence[tuple[float, LogDensity]]) -> LogDensity:
+    return lambda x: logsumexp(np.array([np.log(weight) + term(x) for weight, term in terms]))
+
+
+def _rolled(curve: Curve, support: tuple[float, float]) -> Curve:
     low, period = support[0], support[1] - support[0]
     turns = period * np.arange(-6, 7)[:, None]
     seeds = low + (np.r_[curve.knots[::3], np.linspace(0, period, 200)] - low) % period
-    return tabulate(
-        lambda x: logsumexp(curve.log_density((x + turns).ravel()).reshape(len(turns), -1)),
-        seeds,
-        support,
-        tolerance,
-    )[0]
+
+    def log_density(x: Array) -> Array:
+        return logsumexp(curve.log_density((x + turns).ravel()).reshape(len(turns), -1))
+
+    return tabulate(log_density, seeds, support)[0]
 
 
-def _blend(data: Observations, plan: Plan, depth: int = 0) -> _Blend:
+def _fit_groups(data: Observations, plan: Plan, depth: int = 0) -> _Piece:
     """Fit groups of values that lie far apart separately, so that none distorts another."""
     values = np.where(np.isfinite(data.lower), data.lower, data.upper)[:, 0]
     ordered = np.sort(values)
@@ -76,26 +68,25 @@ def _blend(data: Observations, plan: Plan, depth: int = 0) -> _Blend:
     inside = (values >= low) & (values <= high)
     if depth > 5 or inside.all() or not _can_stand_alone(data.rows(inside), 3):
         return _average(data, plan)
-    groups = [_blend(data.rows(inside), plan, depth + 1)]
-    shares, summary = [data.weights[inside].sum()], groups[0].summary
+    main = _fit_groups(data.rows(inside), plan, depth + 1)
+    pieces, summary = [(data.weights[inside].sum() / data.size, main)], main.summary
     for side, rows in (("below", values < low), ("above", values > high)):
-        if not rows.any():
-            continue
-        group, share = data.rows(rows), data.weights[rows].sum()
+        group = data.rows(rows)
         if _can_stand_alone(group, MIN_GROUP):
-            groups.append(_blend(group, plan, depth + 1))
-            summary += f"; and a separate group far {side}, {share / data.size:.2%} of the data ({groups[-1].summary})"
+            piece = _fit_groups(group, plan, depth + 1)
+            summary += f"; and a separate group far {side}, {group.size / data.size:.2%} of the data ({piece.summary})"
+        elif rows.any():
+            piece = _strays(values[rows], group.weights, float(np.median(values[inside])), data.support[0])
+            summary += f"; and {piece.summary} far {side}"
         else:
-            groups.append(
-                _strays(values[rows], group.weights, float(np.median(values[inside])), data.support[0])
-            )
-            summary += (
-                f"; and a thin spread for {rows.sum()} stray value{'s' * int(rows.sum() > 1)} far {side}"
-            )
-        shares.append(share)
-    terms = [(share / data.size, group) for share, group in zip(shares, groups, strict=True)]
-    seeds = np.concatenate([group.seeds for group in groups])
-    return _Blend(list(terms), seeds, summary, sum(group.parameters for group in groups))
+            continue
+        pieces.append((group.size / data.size, piece))
+    log_density = _weighted_sum([(share, piece.curve.log_density) for share, piece in pieces])
+    seeds = np.concatenate(
+        [piece.curve.knots[np.gradient(piece.curve.cumulative) > 1e-12] for _, piece in pieces]
+    )
+    curve, _ = tabulate(log_density, seeds, data.columns[0].support)
+    return _Piece(curve, summary, sum(piece.parameters for _, piece in pieces))
 
 
 def _can_stand_alone(data: Observations, least: int) -> bool:
@@ -115,7 +106,7 @@ def _main_island(ordered: Array) -> tuple[float, float]:
     return (-np.inf, ordered[cut]) if 2 * cut >= len(ordered) else (ordered[cut + 1], np.inf)
 
 
-def _strays(values: Array, weights: Array, centre: float, support: Array) -> _Blend:
+def _strays(values: Array, weights: Array, centre: float, support: Array) -> _Piece:
     """Each stray value tells its order of magnitude and no more: a lognormal law of the distance."""
     values, which = np.unique(values, return_inverse=True)
     reach = support[int(values[0] > centre)] - centre
@@ -127,21 +118,37 @@ def _strays(values: Array, weights: Array, centre: float, support: Array) -> _Bl
         return logsumexp(log_weights[:, None] + families.LOGNORMAL.log_density(ratios, 0.5))
 
     seeds = centre + np.outer(values - centre, 2.0 ** np.arange(-4, 3)).ravel()
-    return _Blend([(1.0, log_density)], seeds, "", len(values))
+    summary = f"a thin spread for {len(weights)} stray value{'s' * (len(weights) > 1)}"
+    return _Piece(tabulate(log_density, seeds, (support[0], support[1]))[0], summary, len(values))
 
 
-def _average(data: Observations, plan: Plan) -> _Blend:
-    cells = Cells.of(data, plan.resolution)
-    if not (candidates := fit_candidates(cells, plan)):
-        raise FitError(f"No law fits column {data.columns[0].name!r}. Check its values and its bounds.")
-    fits, weights = weigh(candidates, plan.averaged)
-    functions, marks = zip(*map(softened, fits), strict=True)
-    terms = list(zip(weights, functions, strict=True))
-    if (doubt := np.exp(-cells.size / 20)) > 0.03:
-        terms = [(weight * (1 - doubt), term) for weight, term in terms] + [(doubt, _wide_law(cells))]
-    parameters = weights @ [fit.freedom.sum() for fit in fits]
-    seeds = np.concatenate([cells.edges[1:-1], *marks])
-    return _Blend(terms, seeds, _describe(fits, weights, data.columns[0]), parameters)
+def _average(data: Observations, plan: Plan) -> _Piece:
+    column, cells = data.columns[0], Cells.of(data, plan.resolution)
+    tolerance = plan.tolerance * float(np.clip(300 / np.sqrt(data.size), 0.1, 1))
+    candidates, doubt = fit_candidates(cells, plan), np.exp(-cells.size / 20)
+    wide = _wide_law(cells)
+    while candidates:
+        fits, weights = weigh(candidates, plan.averaged)
+        functions, marks = zip(*map(softened, fits), strict=True)
+        terms = list(zip(weights, functions, strict=True))
+        if doubt > 0.03:
+            terms = [(weight * (1 - doubt), term) for weight, term in terms] + [(doubt, wide)]
+        seeds = np.concatenate([cells.edges[1:-1], *marks])
+        curve, log_mass = tabulate(_weighted_sum(terms), seeds, column.support, tolerance)
+        slack = 0.02 + 2 / cells.size
+        if abs(log_mass) < slack:
+            return _Piece(
+                curve, _describe(fits, weights, column), weights @ [fit.freedom.sum() for fit in fits]
+            )
+        # A network hid mass where the cells could not see it. The table is the finer rule, so it decides.
+        candidates.remove(
+            fits[np.argmax([abs(tabulate(term, seeds, column.support, 0.01)[1]) for term in functions])]
+        )
+    return _Piece(
+        tabulate(wide, cells.edges, column.support)[0],
+        "a wide Student's t, since no candidate could be fitted",
+        2,
+    )
 
 
 def _wide_law(cells: Cells) -> LogDensity:

@@ -1,0 +1,182 @@
+"""Streamed files, checkpoints, and a real Dask cluster on loopback."""
+
+import json
+import subprocess
+import sys
+import time
+from dataclasses import replace
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client
+from scipy import stats
+
+import entropdf
+from entropdf import DataError
+from entropdf.data import source
+from entropdf.methods.auto import race, refinement
+from entropdf.methods.auto.refinement import Refinement
+
+TRUTH = stats.multivariate_normal([5, 0, 0], [[1, 0.5, 0.2], [0.5, 1, 0.5], [0.2, 0.5, 1]])
+FRESH = TRUTH.rvs(100_000, random_state=1)
+
+
+def excess_loss(density):
+    return np.mean(np.expm1((density.logpdf(FRESH) - TRUTH.logpdf(FRESH)) / 2) ** 2) * 2
+
+
+@pytest.fixture
+def small_limits(monkeypatch):
+    """Makes a small file count as one that memory can't hold."""
+    monkeypatch.setattr(source, "STREAM_ABOVE_CELLS", 1000)
+    monkeypatch.setattr(source, "SAMPLE_ROWS", 20_000)
+    for effort in ("fast", "normal"):
+        monkeypatch.setitem(race.PLANS, effort, replace(race.PLANS[effort], rows=200))
+    monkeypatch.setattr(source, "BUCKET_CELLS", 150_000)
+
+
+@pytest.fixture(scope="module")
+def frame():
+    return pd.DataFrame(TRUTH.rvs(200_000, random_state=0), columns=list("abc")).sort_values(
+        "a", ignore_index=True
+    )
+
+
+@pytest.fixture(scope="module")
+def sorted_file(frame, tmp_path_factory):
+    path = tmp_path_factory.mktemp("large") / "sorted.parquet"
+    frame.to_parquet(path)
+    return path
+
+
+def test_a_sorted_folder_streams_to_the_fit_in_memory(small_limits, tmp_path):
+    x = np.sort(np.random.default_rng(0).gamma(3, size=1_500_000))
+    for index, part in enumerate(np.array_split(x, 3)):
+        pd.DataFrame({"load": part}).to_parquet(tmp_path / f"{index}.parquet")
+    streamed, p = entropdf.fit(tmp_path), np.array([1e-5, 0.01, 0.5, 0.99, 1 - 1e-5])
+    assert streamed.report.rows == len(x)
+    assert streamed.report.columns[0].mean == pytest.approx(x.mean())
+    assert streamed.columns[0].seen == (x[0], x[-1])
+    np.testing.assert_allclose(streamed.ppf(p), entropdf.fit(x).ppf(p), rtol=0.01)
+    np.testing.assert_allclose(streamed.ppf(p), stats.gamma(3).ppf(p), rtol=0.03, atol=0.005)
+
+
+def test_condensing_keeps_censoring_rounding_and_weights():
+    r = np.random.default_rng(0)
+    t, limit = r.gamma(3, size=400_000), r.uniform(1, 9, 400_000)
+    density = entropdf.fit(
+        np.round(np.minimum(t, limit), 2), right_censored=t > limit, weights=r.random(len(t))
+    )
+    grid = np.linspace(0.5, 8, 16)
+    np.testing.assert_allclose(density.cdf(grid), stats.gamma(3).cdf(grid), atol=0.004)
+
+
+def test_streaming_learns_from_rows_outside_the_sample(small_limits, sorted_file):
+    density = entropdf.fit(sorted_file, effort="fast")
+    assert density.report.rows == 200_000
+    assert excess_loss(density) < 2e-4  # the 20,000 rows of the sample alone give 2.3e-4 at best
+
+
+def test_networks_learn_from_all_rows(small_limits, tmp_path, monkeypatch):
+    r = np.random.default_rng(0)
+    a = r.normal(size=400_000)
+    b = r.normal(np.sin(3 * a) * r.choice([-1, 1], len(a)), 0.2)
+    pd.DataFrame({"a": a, "b": b}).to_parquet(tmp_path / "waves.parquet")
+    truth = stats.norm.logpdf(a) + np.log(stats.norm.pdf(b, [np.sin(3 * a), -np.sin(3 * a)], 0.2).mean(0))
+    monkeypatch.setattr(refinement, "absorb", lambda mixture, *rows: mixture)  # leave it to the networks
+    density = entropdf.fit(tmp_path / "waves.parquet")
+    assert np.mean((truth - density.logpdf(np.c_[a, b]))[:20_000]) < 0.03
+
+
+def test_an_interrupted_fit_resumes(small_limits, sorted_file, tmp_path, monkeypatch):
+    expected, learn, calls = entropdf.fit(sorted_file, effort="fast"), Refinement.learn, []
+
+    def interrupted(self, *arguments):
+        calls.append(self.buckets)
+        if len(calls) == 3:
+            raise KeyboardInterrupt
+        return learn(self, *arguments)
+
+    monkeypatch.setattr(Refinement, "learn", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        entropdf.fit(sorted_file, effort="fast", checkpoint=tmp_path / "progress")
+    resumed = entropdf.fit(sorted_file, effort="fast", checkpoint=tmp_path / "progress")
+    assert calls == [0, 1, 2, 2, 3, 4]
+    np.testing.assert_array_equal(resumed.logpdf(FRESH[:99]), expected.logpdf(FRESH[:99]))
+    with pytest.raises(DataError, match="other data or settings"):
+        entropdf.fit(sorted_file, effort="fast", rng=1, checkpoint=tmp_path / "progress")
+
+
+def test_dask_needs_no_cluster(frame):
+    few = frame.sample(3000, random_state=0).reset_index(drop=True)
+    local = entropdf.fit(few, effort="fast")
+    for lazy in (dd.from_pandas(few, npartitions=3), da.from_array(few.to_numpy(), chunks=(700, 2))):
+        density = entropdf.fit(lazy, effort="fast")
+        np.testing.assert_allclose(density.logpdf(lazy).compute(), local.logpdf(few), atol=1e-6)
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dask")
+    shared = ["--scheduler-file", str(folder / "scheduler.json"), "--host", "127.0.0.1", "--no-dashboard"]
+    commands = [["scheduler", "--port", "0", "--dashboard-address", "127.0.0.1:0"]]
+    commands += [["worker", "--no-nanny", "--nthreads", "1", "--name", name] for name in "01"]
+    processes = [
+        subprocess.Popen(
+            [sys.executable, "-m", "dask", *command, *shared], cwd=folder, stderr=subprocess.DEVNULL
+        )
+        for command in commands
+    ]
+    try:
+        with Client(scheduler_file=str(folder / "scheduler.json"), timeout=90) as client:
+            client.wait_for_workers(2, timeout=90)
+            yield client, processes[1:]
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def test_fits_spread_over_a_cluster(cluster, tmp_path):
+    client, _ = cluster
+    x = np.random.default_rng(0).gamma(2, size=(300, 2))
+    remote = entropdf.uncertainty(x, effort="fast").interval(lambda density: density.pdf([1, 1]))
+    assert all(client.run(lambda: "entropdf.fitting" in sys.modules).values())
+    np.savetxt(tmp_path / "x.csv", x, delimiter=",", header="a,b", comments="")
+    script = "import entropdf; print(*entropdf.uncertainty('x.csv', effort='fast').interval(lambda d: d.pdf([1, 1])))"
+    local = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True
+    )
+    np.testing.assert_allclose(remote, np.array(local.stdout.split(), float))
+    command = ["fit", "x.csv", "-c", "a", "--json", "--scheduler", client.scheduler.address]
+    done = subprocess.run(
+        [sys.executable, "-m", "entropdf", *command], cwd=tmp_path, capture_output=True, check=True
+    )
+    assert json.loads(done.stdout)["rows"] == 300
+
+
+def test_a_cluster_agrees_and_survives_losing_a_worker(cluster, frame, small_limits, tmp_path, monkeypatch):
+    client, workers = cluster
+    for index, rows in enumerate(np.array_split(np.arange(len(frame)), 6)):
+        frame.iloc[rows].to_parquet(tmp_path / f"{index}.parquet")
+    lazy = dd.read_parquet(tmp_path)
+    np.testing.assert_allclose(
+        entropdf.fit(lazy["a"]).pdf([4, 5, 7]), entropdf.fit(frame["a"]).pdf([4, 5, 7]), rtol=2e-3
+    )
+    whole, begin = entropdf.fit(lazy, effort="fast"), race.Race.refinement
+
+    def kill_a_worker_first(self):  # by now the dealt rows are held on both workers
+        workers[0].kill()
+        while len(client.nthreads()) > 1:
+            time.sleep(0.05)
+        return begin(self)
+
+    monkeypatch.setattr(race.Race, "refinement", kill_a_worker_first)
+    survivor = entropdf.fit(lazy, effort="fast")
+    assert len(client.nthreads()) == 1
+    np.testing.assert_allclose(survivor.logpdf(FRESH[:99]), whole.logpdf(FRESH[:99]))
+    assert excess_loss(survivor) < 2e-4
+    np.testing.assert_allclose(survivor.logpdf(lazy).compute()[:99], survivor.logpdf(frame[:99]))

@@ -90,6 +90,8 @@ def _coarsened(drawn: Array, start: Array, end: Array, rng: Generator) -> Array:
     if not len(start):
         return drawn
     start, first = np.unique(start, return_index=True)
+    # On a circle, a cell may straddle the seam.
+    drawn = drawn - (drawn > 1 + start[0]) + (drawn < end.max() - 1)
     cell = np.maximum(start.searchsorted(drawn, "right") - 1, 0)
     low, high = start[cell], end[first][cell]
     return np.where((drawn >= low) & (drawn < high), low + rng.random(len(drawn)) * (high - low), drawn)

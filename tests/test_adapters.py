@@ -39,8 +39,12 @@ def test_scipy_tests_and_samplers_take_the_frozen_law(line):
     assert stats.kstest(fresh, frozen.cdf).pvalue > 0.01 > stats.kstest(1.2 * fresh, frozen.cdf).pvalue
     slope, _, correlation = stats.probplot(fresh, dist=frozen)[1]
     assert slope == pytest.approx(1, abs=0.1) and correlation > 0.99
-    for sampler in (sampling.NumericalInversePolynomial, sampling.NumericalInverseHermite):
-        assert sampler(frozen, u_resolution=1e-8).ppf(0.9) == pytest.approx(GAMMA.ppf(0.9), rel=0.02)
+    domain = frozen.ppf(1e-12), frozen.isf(1e-12)
+    for sampler in (
+        sampling.NumericalInversePolynomial(frozen, center=frozen.median(), domain=domain),
+        sampling.NumericalInverseHermite(frozen, u_resolution=1e-8),
+    ):
+        assert sampler.ppf(0.9) == pytest.approx(GAMMA.ppf(0.9), rel=0.02)
     for seed in (3, np.random.RandomState(3), np.random.default_rng(3)):
         draws = frozen.rvs((20, 50), random_state=seed)
         assert draws.shape == (20, 50) and stats.kstest(draws.ravel(), GAMMA.cdf).pvalue > 0.001

@@ -126,7 +126,8 @@ class _TailPosterior:
     def _fit_past(self) -> tuple[Array, Array, Array]:
         """The fit's knots past the threshold, its hazard at them, and its log-density given that it is there."""
         knots = np.r_[self.threshold, self.fit.knots[self.fit.knots > self.threshold]]
-        log_survival = self.fit.logsf(knots).clip(-200)
+        log_survival = self.fit.logsf(knots)
+        log_survival = log_survival.clip(log_survival[log_survival > -200].min())  # a bound has none left
         return knots, log_survival[0] - log_survival, self.fit.log_density(knots) - log_survival[0]
 
 

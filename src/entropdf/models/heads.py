@@ -10,7 +10,7 @@ from entropdf.arrays import LOG_2PI, Array, Generator, logsumexp
 from entropdf.models.network import forward
 from entropdf.record import Record
 
-ACTIVATION = "squareplus"
+ACTIVATION = "swish"
 PLAIN_SHARE = 0.003  # kept by the standard normal, so that no network can make a value impossible
 
 

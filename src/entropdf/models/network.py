@@ -15,7 +15,6 @@ Layers = Sequence[tuple[Any, Any]]  # weights (..., inputs, outputs) and biases 
 ACTIVATIONS: dict[str, Callable[[Any, Any], Any]] = {
     "relu": lambda xp, x: xp.maximum(x, 0),
     "swish": lambda xp, x: 0.5 * x * (1 + xp.tanh(0.5 * x)),
-    "squareplus": lambda xp, x: 0.5 * (x + xp.sqrt(x * x + 0.25)),
     "tanh": lambda xp, x: xp.tanh(x),
     "sigmoid": lambda xp, x: 0.5 * (1 + xp.tanh(0.5 * x)),
     "softplus": lambda xp, x: xp.logaddexp(x, 0),

@@ -45,9 +45,9 @@ def initial_networks(masks: Array, folds: int, rng: Generator) -> list[tuple[Arr
     """Networks that start close to the standard normal."""
     links, inputs, _ = masks.shape
     layers = initial_layers((inputs, WIDTH, WIDTH, 3 * PARTS), (folds, links), rng)
-    first = layers[0][0] * masks * np.sqrt(inputs / masks.sum(1, keepdims=True)) * 0.5
+    first = layers[0][0] * masks * np.sqrt(inputs / masks.sum(1, keepdims=True)) * 1.2
     start = np.r_[np.zeros(PARTS), np.linspace(-0.7, 0.7, PARTS), np.full(PARTS, -0.15)]
-    return [(first, layers[0][1]), layers[1], (layers[2][0] * 0.01, layers[2][1] * 0 + start)]
+    return [(first, layers[0][1]), layers[1], (layers[-1][0] * 0.05, layers[-1][1] * 0 + start)]
 
 
 def head_of(layers: Tree, link: int) -> Head:
@@ -67,7 +67,7 @@ def add_networks(
     )
     schedule = Plateaus(
         RATE,
-        patience=2 + int(len(x) / 2500) if len(x) < 1e4 else 6,
+        patience=3 + min(len(x) // 2500, 4),
         worthwhile=3e-4 * x.shape[1],
     )
     averaging = 1 - np.clip(50.0 / len(x), 0.005, 0.05)

@@ -19,7 +19,6 @@ from entropdf.training.em import fit_mixture
 from entropdf.training.validation import robust_mean
 
 STAGES = 5
-MAX_TILTED = 4  # columns
 MAX_TILT_ERROR = 0.003
 ORDERING_ROWS = 2000
 
@@ -31,18 +30,21 @@ class Plan:
     parts: int  # of a mixture, at most
     groups: int  # rounds of additions to each regression
     rotated: int  # columns, at most, for which a rotation is sought
-    networks: int  # in each link's average; 0 for no networks at all
+    tilted: int  # columns, at most, for which a tilted normal law is tried
+    networks: int  # in each link's average
     rounds: int  # of a network's training, at most
     one_dimensional: Effort
 
 
 PLANS = {
-    "fast": Plan(5000, folds=2, parts=16, groups=4, rotated=2, networks=0, rounds=0, one_dimensional="fast"),
+    "fast": Plan(
+        4000, 2, parts=16, groups=4, rotated=2, tilted=0, networks=0, rounds=0, one_dimensional="fast"
+    ),
     "normal": Plan(
-        30_000, folds=5, parts=96, groups=8, rotated=8, networks=2, rounds=100, one_dimensional="normal"
+        30_000, 5, 96, groups=8, rotated=8, tilted=4, networks=2, rounds=160, one_dimensional="normal"
     ),
     "thorough": Plan(
-        45_000, folds=8, parts=128, groups=14, rotated=12, networks=5, rounds=400, one_dimensional="normal"
+        45_000, 8, 128, 14, rotated=12, tilted=6, networks=5, rounds=500, one_dimensional="normal"
     ),
 }
 
@@ -113,15 +115,15 @@ class Race:
         to_rows = log_slopes.sum(1) - sum(max(margin.parameters - 2, 0) for margin in margins) / self.size
         self._views = [_View(self, x, (), 0.0), _View(self, scores, curves, to_rows)]
         for view in self._views:
-            view.grow(4)
+            view.grow(min(4, plan.parts))
         advance()
         self._chain = self._chains(margins, scores, log_slopes)
         advance()
         for view in sorted(self._views, key=lambda view: -view.score):
             view.grow(plan.parts)
         advance()
-        for stage in (self._networks, self._tilt):
-            if plan.networks and self.size >= 100:
+        for stage, planned in ((self._networks, plan.networks > 0), (self._tilt, self.dim <= plan.tilted)):
+            if planned and self.size >= 100:
                 stage()
             advance()
 
@@ -171,8 +173,6 @@ class Race:
             self._enter_chain(fit, "regressions and networks", 4 + _price(self._chain.parameters))
 
     def _tilt(self) -> None:
-        if self.dim > MAX_TILTED:
-            return
         from entropdf.methods.auto.tilting import fit_tilt
 
         normal = fit_mixture(self.x, self.weights, 1, self.rng)

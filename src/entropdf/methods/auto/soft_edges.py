@@ -9,7 +9,7 @@ from entropdf.models.unit_tilt import UnitTilt
 from entropdf.training.scoring import Estimate
 
 SLIVER_SHAPE = 0.2  # a power tail never underflows, and this one keeps four moments
-_LADDER = 2.0 ** np.arange(-150.0, 0.1, 0.5)
+_LADDER = np.r_[2.0 ** np.arange(-150.0, -0.9, 0.5), 1 - 2.0 ** np.arange(-1.5, -14, -0.5), 1]
 
 
 def softened(fit: Estimate) -> tuple[LogDensity, Array]:
@@ -48,9 +48,11 @@ def _sliver(fit: Estimate, end: float, inwards: int) -> tuple[float, float, Tail
     tilted = outside * np.exp(log_heights - plain - fit.log_total)
     rung = max(int((~(tilted > 1 / cells.size)).sum()) - 1, 0)
     scale = float(
-        np.clip(
-            np.nan_to_num(outside[rung] / np.exp(plain[rung])), distances[rung] / 100, distances[rung] * 100
-        )
+        np.clip(np.nan_to_num(outside[rung] / np.exp(plain[rung])) / distances[rung], 1e-4, 100)
+        * distances[rung]
     )
-    share = float(np.clip((scale / distances[rung]) ** 2, 0.02, 0.98))
-    return x[rung], max(log_heights[rung], -300.0), Tail(scale, SLIVER_SHAPE), share
+    steepness = min(
+        scale / distances[rung], 1.0
+    )  # 1 at a cliff, 1 / k where the density rises as a power k - 1
+    tail = Tail(scale, SLIVER_SHAPE * max(steepness, 0.25))
+    return x[rung], max(log_heights[rung], -300.0), tail, min(steepness**3, 0.98)

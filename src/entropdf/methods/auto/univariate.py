@@ -23,7 +23,7 @@ from entropdf.training.cells import Cells
 from entropdf.training.scoring import Estimate
 
 MIN_GROUP = 8  # values that are set apart get a fit of their own from this many on
-ISLAND_GAP = 8.0  # a gap this many times wider than the groups on both sides separates them
+ISLAND_GAP = 8.0  # a gap this many times wider than a group sets it apart
 
 
 @dataclass(frozen=True)
@@ -98,10 +98,11 @@ def _can_stand_alone(data: Observations, least: int) -> bool:
 
 
 def _main_island(ordered: Array) -> tuple[float, float]:
-    """The larger side of the widest gap, if the gap dwarfs both sides; else everything."""
+    """The larger side of the widest gap, if the gap dwarfs one side and rivals the other; else everything."""
     cut = int(np.diff(ordered).argmax())
-    widest_side = max(ordered[cut] - ordered[0], ordered[-1] - ordered[cut + 1])
-    if ordered[cut + 1] - ordered[cut] < ISLAND_GAP * widest_side or len(ordered) < 2 * MIN_GROUP:
+    narrow, wide = sorted([ordered[cut] - ordered[0], ordered[-1] - ordered[cut + 1]])
+    gap, smaller = ordered[cut + 1] - ordered[cut], min(cut + 1, len(ordered) - cut - 1)
+    if not (smaller >= MIN_GROUP and 0 < ISLAND_GAP * narrow < gap and wide < 2 * gap):
         return -np.inf, np.inf
     return (-np.inf, ordered[cut]) if 2 * cut >= len(ordered) else (ordered[cut + 1], np.inf)
 

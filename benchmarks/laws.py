@@ -1,0 +1,244 @@
+"""Laws of known density for the benchmarks. Points have shape (n, d)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special, stats
+
+
+@dataclass(frozen=True)
+class Law:
+    logpdf: Callable
+    sample: Callable  # (n, rng)
+
+
+def frozen(law):
+    return Law(lambda x: law.logpdf(x[:, 0]), lambda n, rng: law.rvs((n, 1), random_state=rng))
+
+
+def by_formula(pdf, draw):
+    def logpdf(x):
+        with np.errstate(all="ignore"):
+            return np.log(np.nan_to_num(pdf(x[:, 0]), nan=0).clip(0))
+
+    return Law(logpdf, lambda n, rng: draw(n, rng)[:, None])
+
+
+def blend(*parts):
+    """Each part is a weight and a law."""
+    weights, laws = np.array([part[0] for part in parts], float), [part[1] for part in parts]
+    weights /= weights.sum()
+
+    def sample(n, rng):
+        draws = [law.sample(count, rng) for law, count in zip(laws, rng.multinomial(n, weights), strict=True)]
+        return rng.permutation(np.concatenate(draws))
+
+    return Law(lambda x: special.logsumexp([law.logpdf(x) for law in laws], 0, weights[:, None]), sample)
+
+
+def normals(*parts):
+    return blend(*((weight, frozen(stats.norm(mean, sd))) for weight, mean, sd in parts))
+
+
+def boxes(*parts):
+    return blend(*((weight, frozen(stats.uniform(low, high - low))) for weight, low, high in parts))
+
+
+def both_signs(law):
+    return Law(
+        lambda x: law.logpdf(np.abs(x)) - np.log(2),
+        lambda n, rng: law.sample(n, rng) * rng.choice([-1, 1], (n, 1)),
+    )
+
+
+# Marron and Wand (1992), "Exact mean integrated squared error".
+MARRON_WAND = {
+    "normal": normals((1, 0, 1)),
+    "skewed": normals((1, 0, 1), (1, 1 / 2, 2 / 3), (3, 13 / 12, 5 / 9)),
+    "strongly skewed": normals(*((1, 3 * ((2 / 3) ** k - 1), (2 / 3) ** k) for k in range(8))),
+    "kurtotic": normals((2, 0, 1), (1, 0, 0.1)),
+    "outlier": normals((1, 0, 1), (9, 0, 0.1)),
+    "bimodal": normals((1, -1, 2 / 3), (1, 1, 2 / 3)),
+    "separated bimodal": normals((1, -1.5, 0.5), (1, 1.5, 0.5)),
+    "skewed bimodal": normals((3, 0, 1), (1, 1.5, 1 / 3)),
+    "trimodal": normals((9, -1.2, 0.6), (9, 1.2, 0.6), (2, 0, 0.25)),
+    "claw": normals((5, 0, 1), *((1, k / 2 - 1, 0.1) for k in range(5))),
+    "double claw": normals(
+        (0.49, -1, 2 / 3), (0.49, 1, 2 / 3), *((1 / 350, (k - 3) / 2, 0.01) for k in range(7))
+    ),
+    "asymmetric claw": normals(
+        (0.5, 0, 1), *((2 ** (1 - k) / 31, k + 0.5, 2**-k / 10) for k in range(-2, 3))
+    ),
+    "asymmetric double claw": normals(
+        *((138, mean, 2 / 3) for mean in (-1, 1)),
+        *((1, -k / 2, 0.01) for k in (1, 2, 3)),
+        *((7, k / 2, 0.07) for k in (1, 2, 3)),
+    ),
+    "smooth comb": normals(*((2**-k, (65 - 96 / 2**k) / 21, 32 / 63 / 2**k) for k in range(6))),
+    "discrete comb": normals(
+        *((6, (12 * k - 15) / 7, 2 / 7) for k in range(3)), *((1, 2 * k / 7, 1 / 21) for k in (8, 9, 10))
+    ),
+}
+
+_LOG_PEAK = by_formula(lambda x: -np.log(x), lambda n, rng: rng.random(n) * rng.random(n))
+
+# Berlinet and Devroye (1994), "A comparison of kernel density estimates".
+BERLINET_DEVROYE = {
+    "uniform": frozen(stats.uniform()),
+    "exponential": frozen(stats.expon()),
+    "Maxwell": frozen(stats.rayleigh()),
+    "double exponential": frozen(stats.laplace()),
+    "logistic": frozen(stats.logistic()),
+    "Cauchy": frozen(stats.cauchy()),
+    "extreme value": frozen(stats.gumbel_r()),
+    "infinite peak": frozen(stats.powerlaw(0.5)),
+    "Pareto": frozen(stats.pareto(0.5)),
+    "symmetric Pareto": both_signs(frozen(stats.lomax(0.5))),
+    "normal": MARRON_WAND["normal"],
+    "lognormal": frozen(stats.lognorm(1)),
+    "uniform scale mixture": boxes((1, -0.5, 0.5), (1, -5, 5)),
+    "Matterhorn": both_signs(
+        by_formula(
+            lambda x: 2 * (x < np.exp(-2)) / (x * np.log(x) ** 2),
+            lambda n, rng: np.exp(-2 / rng.random(n)).clip(1e-300),
+        )
+    ),
+    "logarithmic peak": _LOG_PEAK,
+    "isosceles triangle": frozen(stats.triang(0.5, -1, 2)),
+    "beta (2, 2)": frozen(stats.beta(2, 2)),
+    "chi-square (1)": frozen(stats.chi2(1)),
+    "normal cubed": by_formula(
+        lambda x: stats.norm.pdf(np.cbrt(x)) / (3 * np.cbrt(x) ** 2), lambda n, rng: rng.normal(size=n) ** 3
+    ),
+    "inverse exponential": frozen(stats.invweibull(0.5)),
+    "Marronite": normals((1, -20, 0.25), (2, 0, 1)),
+    "skewed bimodal": MARRON_WAND["skewed bimodal"],
+    "claw": MARRON_WAND["claw"],
+    "smooth comb": MARRON_WAND["smooth comb"],
+    "caliper": both_signs(
+        by_formula(
+            lambda x: 4 * (x > 0.1) * (1 - np.cbrt(x - 0.1)), lambda n, rng: 0.1 + rng.beta(3, 2, n) ** 3
+        )
+    ),
+    "trimodal uniform": boxes((2, -1, 1), (1, 20, 20.1), (1, -20.1, -20)),
+    "sawtooth": blend(*((1, frozen(stats.triang(0.5, low, 2))) for low in range(-10, 10, 2))),
+    "bilogarithmic peak": by_formula(
+        lambda x: -np.log(x * (1 - x)) / 2,
+        lambda n, rng: np.abs(rng.integers(2, size=n) - rng.random(n) * rng.random(n)),
+    ),
+}
+
+
+def random_graph(dim, seed):
+    """Each column is a random one-layer network of a few earlier ones, with skewed or heavy noise."""
+    rng = np.random.default_rng(seed)
+    noises = [stats.norm(), stats.t(5), stats.gumbel_r(), stats.gamma(3, -2, 0.6), stats.beta(2, 3, -2, 5)]
+    links = []
+    for j in range(dim):
+        parents = rng.permutation(j)[: rng.integers(1, 4)]
+        inward, outward = rng.normal(size=(len(parents) + 1, 5)), rng.normal(size=(5, 2)) * [0.7, 0.2]
+        links.append((parents, inward, outward, noises[rng.integers(len(noises))]))
+    shuffle = rng.permutation(dim)
+
+    def place(x, parents, inward, outward):
+        shift, log_scale = (np.tanh(x[:, parents] @ inward[1:] + inward[0]) @ outward).T
+        return shift, np.exp(log_scale) * (0.4 if len(parents) else 1)
+
+    def logpdf(y):
+        x = y[:, np.argsort(shuffle)]
+        total = 0
+        for j, (*link, noise) in enumerate(links):
+            shift, scale = place(x, *link)
+            total = total + noise.logpdf((x[:, j] - shift) / scale) - np.log(scale)
+        return total
+
+    def sample(n, rng):
+        x = np.zeros((n, dim))
+        for j, (*link, noise) in enumerate(links):
+            shift, scale = place(x, *link)
+            x[:, j] = shift + scale * noise.rvs(n, random_state=rng)
+        return x[:, shuffle]
+
+    return Law(logpdf, sample)
+
+
+def mixed(law, dim, seed, shift=0.0):
+    """The law under a random linear map, which hides its axes."""
+    rng = np.random.default_rng(seed)
+    matrix, offset = (
+        stats.ortho_group.rvs(dim, random_state=rng) * rng.uniform(0.5, 1.5, dim),
+        shift * rng.normal(size=dim),
+    )
+    inverse, log_volume = np.linalg.inv(matrix), np.linalg.slogdet(matrix)[1]
+    return Law(
+        lambda y: law.logpdf((y - offset) @ inverse) - log_volume,
+        lambda n, rng: law.sample(n, rng) @ matrix + offset,
+    )
+
+
+def random_clusters(dim, seed):
+    """Three curved clusters, each with its own axes."""
+    return blend(*((k + 2, mixed(random_graph(dim, seed + k), dim, seed + k, shift=2)) for k in range(3)))
+
+
+def random_copula(dim, seed):
+    """Skewed and bounded margins, joined by a Student's t copula of three factors."""
+    rng = np.random.default_rng(seed)
+    loadings = rng.normal(size=(dim, 3))
+    shape = loadings @ loadings.T + np.eye(dim)
+    joint, unit = (
+        stats.multivariate_t(shape=shape / np.sqrt(np.outer(shape.diagonal(), shape.diagonal())), df=7),
+        stats.t(7),
+    )
+    kinds = [
+        stats.invgauss(0.5),
+        stats.skewnorm(5),
+        stats.rice(1),
+        stats.truncnorm(-1, 3),
+        stats.burr12(3, 2),
+    ]
+    margins = [kinds[k] for k in rng.integers(len(kinds), size=dim)]
+
+    def logpdf(x):
+        t = unit.ppf(
+            np.column_stack([m.cdf(c) for m, c in zip(margins, x.T, strict=True)]).clip(1e-14, 1 - 1e-14)
+        )
+        return (
+            joint.logpdf(t)
+            - unit.logpdf(t).sum(1)
+            + sum(m.logpdf(c) for m, c in zip(margins, x.T, strict=True))
+        )
+
+    def sample(n, rng):
+        u = unit.cdf(joint.rvs(n, random_state=rng))
+        return np.column_stack([m.ppf(c) for m, c in zip(margins, u.T, strict=True)])
+
+    return Law(logpdf, sample)
+
+
+RANDOM = {
+    "clusters, d = 2": random_clusters(2, 10),
+    "rotated graph, d = 3": mixed(random_graph(3, 20), 3, 20),
+    "clusters, d = 4": random_clusters(4, 30),
+    "copula, d = 5": random_copula(5, 40),
+    "graph, d = 6": random_graph(6, 50),
+    "rotated graph, d = 10": mixed(random_graph(10, 60), 10, 60),
+    "copula, d = 20": random_copula(20, 70),
+    "graph, d = 50": random_graph(50, 80),
+}
+
+
+def squared_hellinger(truth, estimate, draws=2000):
+    """From draws of both laws, so that every term lies between 0 and 1."""
+    rng = np.random.default_rng(1)
+    x = np.concatenate([truth.sample(draws, rng), estimate.sample(draws, rng)])
+    with np.errstate(all="ignore"):
+        gaps = np.nan_to_num(np.abs(truth.logpdf(x) - estimate.logpdf(x)), nan=100).clip(max=100)
+    return float(np.mean(1 - 1 / np.cosh(gaps / 2)))
+
+
+def print_table(header, rows):
+    for row in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+    print()

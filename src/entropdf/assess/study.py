@@ -109,7 +109,7 @@ def study(
         raise DataError("`rows` sets the size of samples from a law. Data is resampled in halves.")
     else:
         whole = read_measurements(data, **fit_options)
-        resample, samples = partial(random_half, whole), f"random halves of {len(whole):,} rows"
+        resample, samples = whole.random_half, f"random halves of {len(whole):,} rows"
 
     def bundle(sample: Callable[[int], Measurements], description: str) -> Bundle:
         return Bundle(tuple(spread(partial(_fit, sample, settings), seeds, "Fitting")), description, truth)
@@ -120,11 +120,6 @@ def study(
         else bundle(lambda _: whole, f"{runs} seeds on the same {len(whole):,} rows"),
         None if vary == "seed" else bundle(resample, f"{runs} {samples}"),
     )
-
-
-def random_half(rows: Measurements, seed: int) -> Measurements:
-    """Unlike a bootstrap sample, it has no repeated rows for a fit to take for point masses."""
-    return rows.rows(np.sort(np.random.default_rng(seed).permutation(len(rows))[: (len(rows) + 1) // 2]))
 
 
 def _sampler(law: Any) -> Sampler | None:

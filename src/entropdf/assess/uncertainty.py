@@ -90,8 +90,7 @@ def uncertainty(data: Any, *, replicates: int | None = None, **fit_options: Any)
 
 
 def _refit_half(rows: Measurements, settings: dict[str, Any], seed: int) -> Density:
-    half = np.sort(np.random.default_rng(seed).permutation(len(rows))[: (len(rows) + 1) // 2])
-    return fit(rows.rows(half), rng=seed, **settings)
+    return fit(rows.random_half(seed), rng=seed, **settings)
 
 
 def _refit_draws(density: Density, seed: int) -> Density:

@@ -10,7 +10,7 @@ from entropdf.assess.held_out import rounding
 from entropdf.data.column import Column
 from entropdf.data.measurements import Measurements
 from entropdf.data.prepare import standardise
-from entropdf.density.density import SAMPLE_BLOCK, Density
+from entropdf.density.density import SPACE_BLOCK, Density
 from entropdf.density.points import by_column
 
 DRAWS = 2**17  # they stand in for the margins, in several dimensions
@@ -40,7 +40,7 @@ class Uniform:
             margins: list[Margin] = [(lambda z, _: curve.cdf(z), curve.ppf, rng.random(PAIRED_DRAWS))]
         else:
             sample = np.concatenate(
-                [density.law.sample(SAMPLE_BLOCK, rng) for _ in range(DRAWS // SAMPLE_BLOCK)]
+                [density.law.sample(SPACE_BLOCK, rng) for _ in range(DRAWS // SPACE_BLOCK)]
             )
             margins = [_empirical(values) for values in sample.T]
         probabilities, draws = np.full(lower.shape, np.nan), np.empty((PAIRED_DRAWS, density.dim))

@@ -120,9 +120,9 @@ def _drawn(density: "Density", count: int, seed: int | None) -> Iterator["Record
     import numpy as np
 
     from entropdf.data.files.arrow import numpy_batch
-    from entropdf.density.density import SAMPLE_BLOCK
+    from entropdf.density.density import LINE_BLOCK
 
-    rng, size = np.random.default_rng(seed), 8 * SAMPLE_BLOCK  # whole blocks give the same rows as in Python
+    rng, size = np.random.default_rng(seed), 4 * LINE_BLOCK  # whole blocks give the same rows as in Python
     with progress("Drawing", count) as advance:
         for start in range(0, max(count, 1), size):
             draws = density.sample(min(size, count - start), rng).reshape(-1, density.dim)

@@ -54,6 +54,10 @@ class Measurements:
     def row_number(self, position: Any) -> Any:
         return position if self.row_numbers is None else self.row_numbers[position]
 
+    def random_half(self, seed: int) -> "Measurements":
+        """Unlike a bootstrap sample, it has no repeated rows for a fit to take for point masses."""
+        return self.rows(np.sort(np.random.default_rng(seed).permutation(len(self))[: (len(self) + 1) // 2]))
+
     def rows(self, which: Array) -> "Measurements":
         lower = self.lower[which]
         return replace(

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from entropdf import archive
-from entropdf.arrays import Array, in_blocks
+from entropdf.arrays import Array
 from entropdf.data.column import Column
 from entropdf.data.inputs import as_numbers, is_dask
 from entropdf.data.table import ColumnKey
@@ -20,6 +20,7 @@ from entropdf.errors import DataError
 from entropdf.models.curve import Curve
 from entropdf.models.law import Law
 from entropdf.models.tilted import Tilted
+from entropdf.parallel import in_threads, on_all_cores
 from entropdf.record import Record
 from entropdf.training.cells import Cells
 
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
     from entropdf.density.region import Region
     from entropdf.density.triangular import Triangular
 
-SAMPLE_BLOCK = 16384
+LINE_BLOCK, SPACE_BLOCK = 32768, 4096  # rows at a time, in one dimension and in several
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -95,9 +96,16 @@ class Density(Record):
         if not isinstance(n, int | np.integer | float) or n < 0 or not float(n).is_integer():
             raise DataError(f"The number of draws must be a whole number, 0 or more, not {n!r}.")
         generator, draws = np.random.default_rng(rng), np.empty((int(n), self.dim))
-        for start in range(0, len(draws), SAMPLE_BLOCK):
-            block = draws[start : start + SAMPLE_BLOCK]
-            block[:] = points.to_user(self.columns, self.law.sample(len(block), generator))
+        size = LINE_BLOCK if self.dim == 1 else SPACE_BLOCK
+
+        def fill(job: tuple[int, int]) -> None:
+            block = draws[job[0] : job[0] + size]
+            block[:] = points.to_user(
+                self.columns, self.law.sample(len(block), np.random.default_rng(job[1]))
+            )
+
+        # Each block has its own seed, so the draws don't depend on how many cores there are.
+        on_all_cores(fill, [(start, int(generator.integers(2**63))) for start in range(0, len(draws), size)])
         return draws[:, 0] if self.dim == 1 else draws
 
     def cdf(self, x: Any) -> Array:
@@ -208,8 +216,8 @@ class Density(Record):
     @cached_property
     def _draws(self) -> Array:
         """The same draws on every run, in model coordinates, for the queries that start from some."""
-        rng = np.random.default_rng(0)
-        return np.concatenate([self.law.sample(SAMPLE_BLOCK, rng) for _ in range(8)])
+        generators = np.random.default_rng(0).spawn(32)
+        return np.concatenate(on_all_cores(lambda rng: self.law.sample(SPACE_BLOCK, rng), generators))
 
     @cached_property
     def _levels(self) -> Any:
@@ -229,10 +237,10 @@ class Density(Record):
     def _at_values(self, function: Callable[[Curve, Array], Array], x: Any) -> Array:
         curve, column = self.curve, self.columns[0]
         rows, shape = points.as_points(x, self.names)
-        result = in_blocks(lambda block: function(curve, column.to_model(block)), rows[:, 0], SAMPLE_BLOCK)
+        result = in_threads(lambda block: function(curve, column.to_model(block)), rows[:, 0], LINE_BLOCK)
         return result.reshape(shape)[()]
 
     def _at_probabilities(self, function: Callable[[Curve, Array], Array], p: Any) -> Array:
         curve, column, p = self.curve, self.columns[0], as_numbers(p, "the probabilities")
-        result = in_blocks(lambda block: column.to_user(function(curve, block)), p.ravel(), SAMPLE_BLOCK)
+        result = in_threads(lambda block: column.to_user(function(curve, block)), p.ravel(), LINE_BLOCK)
         return result.reshape(p.shape)[()]

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from entropdf.arrays import Array, Generator, in_blocks
 from entropdf.density.density import Density
@@ -12,6 +11,7 @@ from entropdf.methods.auto.chains import fit_chain, fit_margin
 from entropdf.methods.auto.opening import Opening
 from entropdf.models.compound import Warped
 from entropdf.models.law import Law
+from entropdf.parallel import one_blas_thread
 from entropdf.progress import progress
 
 CLOSE_ENOUGH = 3e-4
@@ -29,7 +29,7 @@ def distil(density: Density, order: list[int]) -> tuple[Law, float]:
     rng, tests, draws = np.random.default_rng(0), density._draws[:4096], density._draws[4096:]
     columns = [replace(column, periodic=False) for column in density.columns]  # the map cuts the circle open
     data = as_observations(columns, draws)
-    with threadpool_limits(1, "blas"), progress("Building the map", 3) as advance, np.errstate(over="ignore"):
+    with one_blas_thread(), progress("Building the map", 3) as advance, np.errstate(over="ignore"):
         opening = Opening.of(data, "normal", rng)
         x = opening.rows(data, rng)
         some, ones = x[: int(40_000 * np.sqrt(2 / density.dim))], np.ones(len(x))

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from entropdf.arrays import Array, in_blocks
+from entropdf.arrays import Array
 from entropdf.data.column import FARTHEST, GAP, Column
 from entropdf.data.inputs import as_numbers, default_names, named_columns
 from entropdf.data.table import column_index
 from entropdf.errors import DataError
 from entropdf.models.curve import Curve
 from entropdf.models.law import Law
+from entropdf.parallel import in_threads
 
 GAP_NODES = 32
 _GOLDEN = (np.sqrt(5) - 1) / 2
@@ -97,7 +98,7 @@ def log_density(columns: Sequence[Column], law: Law, x: Array) -> Array:
                 result[rows] = _gap_average(law, z[rows], on_atom[rows]) + on_atom[rows] @ widths - log_scale
         return result
 
-    return in_blocks(block, x, 16384 if len(columns) == 1 else 2048) if len(x) else np.empty(0)
+    return in_threads(block, x, 32768 if len(columns) == 1 else 2560) if len(x) else np.empty(0)
 
 
 def _gap_average(law: Law, z: Array, on_atom: Array) -> Array:

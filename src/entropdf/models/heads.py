@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from entropdf.arrays import LOG_2PI, Array, Generator, logsumexp
-from entropdf.models.network import forward
+from entropdf.models.network import evaluate
 from entropdf.record import Record
 
 ACTIVATION = "swish"
@@ -80,7 +80,7 @@ class Head(Record):
 
     def __call__(self, inputs: Array) -> NormalMixtures:
         members, rows = len(self.layers[0][0]), len(inputs)
-        parameters = mixture_parameters(forward(self.layers, ACTIVATION, inputs))
+        parameters = mixture_parameters(evaluate(self.layers, ACTIVATION, inputs))
         log_weights, means, log_widths = (values.reshape(-1, rows) for values in parameters)
         zeros = np.zeros((1, rows))
         log_weights = np.vstack([log_weights + np.log(self.share / members), zeros + np.log1p(-self.share)])
@@ -96,7 +96,7 @@ class Head(Record):
         chosen, scores = (rng.random(len(inputs)) * members / self.share).astype(int), normal.copy()
         for member in range(members):
             rows = np.flatnonzero(chosen == member)
-            outputs = forward(self.member(member).layers, ACTIVATION, inputs[rows])[0]
+            outputs = evaluate(self.member(member).layers, ACTIVATION, inputs[rows])[0]
             log_weights, means, log_widths = mixture_parameters(outputs)
             passed = np.cumsum(np.exp(log_weights[:-1]), axis=0) < rng.random(len(rows))
             part = passed.sum(0), np.arange(len(rows))

@@ -12,9 +12,19 @@ from entropdf.models.tilted import Constraints
 
 Layers = Sequence[tuple[Any, Any]]  # weights (..., inputs, outputs) and biases (..., 1, outputs)
 
+
+def _swish(xp: Any, x: Any) -> Any:
+    """The augmented assignments spare NumPy its temporaries; in JAX they make new arrays."""
+    half = 0.5 * x
+    gate = xp.tanh(half)
+    gate += 1
+    gate *= half
+    return gate
+
+
 ACTIVATIONS: dict[str, Callable[[Any, Any], Any]] = {
     "relu": lambda xp, x: xp.maximum(x, 0),
-    "swish": lambda xp, x: 0.5 * x * (1 + xp.tanh(0.5 * x)),
+    "swish": _swish,
     "tanh": lambda xp, x: xp.tanh(x),
     "sigmoid": lambda xp, x: 0.5 * (1 + xp.tanh(0.5 * x)),
     "softplus": lambda xp, x: xp.logaddexp(x, 0),
@@ -26,8 +36,19 @@ def forward(layers: Layers, activation: str, x: Any) -> Any:
     """Apply the layers, with no activation after the last. Leading axes of the weights broadcast."""
     xp = layers[0][0].__array_namespace__()
     for weights, biases in layers[:-1]:
-        x = ACTIVATIONS[activation](xp, x @ weights + biases)
+        x = x @ weights
+        x += biases
+        x = ACTIVATIONS[activation](xp, x)
     return x @ layers[-1][0] + layers[-1][1]
+
+
+def evaluate(layers: Layers, activation: str, x: Array) -> Array:
+    """`forward` in NumPy, a few rows at a time, so that the hidden layers stay in the cache."""
+    rows = max(2**15 // layers[0][1].size, 64)
+    blocks = [
+        forward(layers, activation, x[start : start + rows]) for start in range(0, max(len(x), 1), rows)
+    ]
+    return np.concatenate(blocks, axis=-2)
 
 
 def initial_layers(
@@ -50,7 +71,7 @@ class Network(Constraints):
     activation: str
 
     def __call__(self, x: Array) -> Array:
-        outputs = forward(self.layers, self.activation, x)
+        outputs = evaluate(self.layers, self.activation, x)
         return outputs if outputs.ndim == 2 else outputs[:, :, 0].T
 
     def __str__(self) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from scipy import special
@@ -10,11 +10,31 @@ from scipy import special
 from entropdf.arrays import Array, Generator, in_blocks, logsumexp, sobol_points
 from entropdf.models.law import Law
 
-NORMAL_DOF = 1e6  # stands for a normal law
+NORMAL_DOF = 1e8  # stands for a normal law
 
 
 def log_constant(dof: Array, dim: int) -> Array:
-    return special.gammaln((dof + dim) / 2) - special.gammaln(dof / 2) - dim / 2 * np.log(np.pi * dof)
+    return special.gammaln(dim / 2) - special.betaln(dof / 2, dim / 2) - dim / 2 * np.log(np.pi * dof)
+
+
+@cache
+def upper_pairs(dim: int) -> tuple[Array, Array]:
+    first, second = np.triu_indices(dim)
+    return first, second
+
+
+def quadratic_features(x: Array) -> Array:
+    """1, the columns and their products, `(features, n)`."""
+    columns, (first, second) = np.ascontiguousarray(x.T), upper_pairs(x.shape[1])
+    return np.vstack([np.ones(len(x)), columns, columns[first] * columns[second]])
+
+
+def quadratic_terms(means: Array, shapes: Array) -> Array:
+    """The coefficients that turn those features into squared Mahalanobis distances."""
+    precisions, dim = np.linalg.inv(shapes), means.shape[-1]
+    pulls = (precisions @ means[..., None])[..., 0]
+    products = (precisions * (2 - np.eye(dim)))[..., *upper_pairs(dim)]
+    return np.concatenate([(pulls * means).sum(-1, keepdims=True), -2 * pulls, products], axis=-1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,12 +86,34 @@ class StudentMixture(Law):
 
     def log_parts(self, x: Array) -> Array:
         """Each part's weighted log-density, `(parts, n)`."""
-        values = np.log(1 + self._squares(x))
+        values = np.log1p(self._squares(x))
         values *= (self.dof[:, None] + self.dim) / -2
         values += self._log_peaks[:, None]
         return values
 
+    @cached_property
+    def _quadratic(self) -> Array | None:
+        """The coefficients of `_squares` on quadratic features, unless their terms would cancel badly."""
+        terms = quadratic_terms(self.means, self.shapes) / self.dof[:, None]
+        return terms if (terms[:, 0] * self.dof).max() < 1e5 and len(self.weights) > self.dim / 3 else None
+
+    def _summed(self, x: Array) -> Array:
+        """Add the parts' densities directly. Only where that underflows are logarithms needed."""
+        assert self._quadratic is not None
+        values = self._quadratic @ quadratic_features(x)
+        if self.dof.min() < NORMAL_DOF:
+            np.log1p(values, out=values)
+        values *= (self.dof[:, None] + self.dim * (self.dof.min() < NORMAL_DOF)) / -2
+        peak = self._log_peaks.max()
+        total = np.exp(self._log_peaks - peak) @ np.exp(np.maximum(values, -500, out=values), out=values)
+        result = np.log(total) + peak
+        if (far := total < 1e-180).any():
+            result[far] = logsumexp(self.log_parts(x[far]))
+        return result
+
     def logpdf(self, x: Array) -> Array:
+        if self._quadratic is not None:
+            return in_blocks(self._summed, x, max(2**16 // max(self._quadratic.shape), 64))
         return in_blocks(
             lambda block: logsumexp(self.log_parts(block)), x, max(2**16 // self.means.size, 128)
         )

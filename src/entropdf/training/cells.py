@@ -39,7 +39,7 @@ class Cells(Record):
         shares = np.bincount(position, shares[finite] * np.where(located, 1, 0.01))
         ranks = (np.cumsum(shares) - shares / 2) / shares.sum()
         quartiles = np.interp([0.25, 0.5, 0.75], ranks, ends)
-        count = int(resolution * min(weights.sum(), 1e8) ** 0.25)
+        count = int(resolution * min(weights.sum(), 3e4) ** 0.11 * min(weights.sum(), 1e9) ** 0.14)
         edges = _edges(ends, ranks, quartiles, support, count)
         first, last = _cell_ranges(edges, lower, upper)
         size = len(edges) - 1

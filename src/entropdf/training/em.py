@@ -5,7 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from entropdf.arrays import Array, Generator
-from entropdf.models.student_mixture import NORMAL_DOF, StudentMixture, log_constant
+from entropdf.models.student_mixture import (
+    NORMAL_DOF,
+    StudentMixture,
+    log_constant,
+    quadratic_features,
+    quadratic_terms,
+    upper_pairs,
+)
 
 _DOFS = np.array([1.0, 1.5, 2.2, 3, 4, 5, 6.5, 9, 13, 20, 40, NORMAL_DOF])
 
@@ -44,18 +51,11 @@ class Expectation:
 
     def __init__(self, x: Array, flexible_dof: bool = True) -> None:
         self.x, self.dim, self.flexible_dof = x, x.shape[1], flexible_dof
-        self._pairs = np.triu_indices(self.dim)
-        columns = np.ascontiguousarray(x.T)
-        self._features = np.vstack(
-            [np.ones(len(x)), columns, columns[self._pairs[0]] * columns[self._pairs[1]]]
-        )
+        self._pairs, self._features = upper_pairs(self.dim), quadratic_features(x)
 
     def _distances(self, state: Mixtures) -> tuple[Array, Array]:
         """Squared Mahalanobis distances, (folds, parts, rows), and each part's log-weight over its volume."""
-        precisions = np.linalg.inv(state.shapes)
-        pulls = (precisions @ state.means[..., None])[..., 0]
-        quadratic = (precisions * (2 - np.eye(self.dim)))[..., *self._pairs]
-        terms = np.concatenate([(pulls * state.means).sum(-1, keepdims=True), -2 * pulls, quadratic], axis=-1)
+        terms = quadratic_terms(state.means, state.shapes)
         distances = (terms.reshape(-1, terms.shape[-1]) @ self._features).reshape(*terms.shape[:2], -1)
         offsets = np.log(state.weights) - np.linalg.slogdet(state.shapes)[1] / 2
         return np.maximum(distances, 0, out=distances), offsets[..., None]

@@ -12,6 +12,7 @@ from entropdf.models.law import Law
 from entropdf.training.validation import stacking_weights
 
 LEAST_SHARE = 0.1
+MAX_MEMBERS = 4
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,11 @@ def blend(entrants: list[Entrant], weights: Array) -> Fit:
     held_out -= np.array([[entrant.price / size] for entrant in entrants])
     prior = softmax(held_out @ weights / (5 * (weights.sum() / 200) ** 0.3))
     shares = stacking_weights(held_out, weights, 0.05 * weights.sum() * prior)
-    order = [index for index in np.argsort(-shares) if shares[index] >= min(LEAST_SHARE, shares.max() / 2)]
+    order = [
+        index
+        for index in np.argsort(-shares)[:MAX_MEMBERS]
+        if shares[index] >= min(LEAST_SHARE, shares.max() / 2)
+    ]
     kept, shares = [entrants[index] for index in order], shares[order] / shares[order].sum()
     summary = kept[0].name
     if len(kept) > 1:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from entropdf import archive
 from entropdf.arrays import Array, Generator
@@ -19,6 +18,7 @@ from entropdf.methods.base import Effort, Fit
 from entropdf.models.compound import Stack
 from entropdf.models.law import Law
 from entropdf.models.student_mixture import StudentMixture
+from entropdf.parallel import one_blas_thread
 from entropdf.progress import progress
 from entropdf.record import Record
 
@@ -43,7 +43,7 @@ class Checkpoint(Record):
 def fit_multivariate(data: Observations, effort: Effort, rng: Generator) -> Fit:
     plan = PLANS[effort]
     # The matrices are small: more threads only wait for each other.
-    with threadpool_limits(1, "blas"), np.errstate(over="ignore", under="ignore"):
+    with one_blas_thread(), np.errstate(over="ignore", under="ignore"):
         opening = Opening.of(data, plan.one_dimensional, rng)
         x, strays = opening.rows(data, rng), data.outliers
         if (~strays).sum() <= 2 * data.dim or not x[~strays].std(0).all():

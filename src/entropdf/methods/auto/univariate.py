@@ -19,6 +19,7 @@ from entropdf.models.curve import Curve
 from entropdf.models.normal_mixture import NormalMixture
 from entropdf.models.tabulate import LogDensity, tabulate
 from entropdf.models.unit_tilt import UnitTilt
+from entropdf.parallel import one_blas_thread
 from entropdf.training.cells import Cells
 from entropdf.training.scoring import Estimate
 
@@ -37,7 +38,7 @@ def fit_univariate(data: Observations, effort: Effort, rng: Generator) -> Fit:
     column, plan = data.columns[0], PLANS[effort]
     if column.atoms:
         return point_masses.fit_with_atoms(data, lambda rest: fit_univariate(rest, effort, rng))
-    with np.errstate(all="ignore"):  # searches pass through overflows, and reject them
+    with one_blas_thread(), np.errstate(all="ignore"):  # searches pass through overflows, and reject them
         piece = _fit_groups(unroll(data, 0, rng)[0] if column.periodic else data, plan)
     curve = _rolled(piece.curve, column.support) if column.periodic else piece.curve
     return Fit(curve, piece.summary, round(piece.parameters), abs(np.log(curve.mass)))

@@ -1,0 +1,101 @@
+"""Fits of files that memory can't hold: time, peak memory, and whether the error still falls.
+
+    python benchmarks/scale.py [line] [space] [device]
+
+Files are sorted, and written to the temporary folder: about 2 GB at a time. `device` times fits in memory
+on the CPU and on whatever JAX finds.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from laws import MARRON_WAND, blend, frozen, print_table, random_graph, squared_hellinger
+from pyarrow import csv, parquet
+from scipy import stats
+
+import entropdf
+
+LINE = blend(
+    (3, MARRON_WAND["skewed"]), (1, frozen(stats.nct(5, 2, 1, 0.7))), (1, frozen(stats.rice(1.5, -3)))
+)
+
+
+class Loaded:
+    def __init__(self, path):
+        self.density = entropdf.load(path)
+
+    def logpdf(self, x):
+        return self.density.logpdf(x).reshape(len(x))
+
+    def sample(self, n, rng):
+        return self.density.sample(n, rng).reshape(n, -1)
+
+
+def write(law, rows, path):
+    rng = np.random.default_rng(rows)
+    x = np.concatenate([law.sample(min(rows, 10**6), rng) for _ in range(max(rows // 10**6, 1))])
+    x = np.sort(x, axis=0) if x.shape[1] == 1 else x[np.argsort(x[:, 0])]
+    table = pa.table({f"x{j}": column for j, column in enumerate(x.T)})
+    (csv.write_csv if path.suffix == ".csv" else parquet.write_table)(table, path)
+
+
+def command(*arguments, **environment):
+    """Seconds and peak gigabytes of one run of the command line."""
+    # The child reports its own peak: what the kernel tells a parent includes the parent's at the fork.
+    script = (
+        "import atexit, sys; from entropdf.cli import main; "
+        "atexit.register(lambda: print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])); main()"
+    )
+    start = time.perf_counter()
+    done = subprocess.run(
+        [sys.executable, "-c", script, *map(str, arguments)],
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    return f"{time.perf_counter() - start:.1f}", f"{int(done.stdout.split()[-1]) / 2**20:.2f}"
+
+
+def fitted(law, rows, suffix, folder, **environment):
+    path, model = Path(folder, f"data{suffix}"), Path(folder, "model")
+    write(law, rows, path)
+    cost = command("fit", path, "-o", model, **environment)
+    return [*cost, f"{squared_hellinger(law, Loaded(model), 50_000):.1e}"]
+
+
+def line(folder):
+    for rows, suffix in ((10**6, ".parquet"), (10**7, ".parquet"), (10**8, ".csv"), (10**8, ".parquet")):
+        yield [f"fit {rows:.0e} rows of 1 column, {suffix}", *fitted(LINE, rows, suffix, folder)]
+    model, out = Path(folder, "model"), Path(folder, "out.parquet")
+    yield ["eval on those rows", *command("eval", model, Path(folder, "data.parquet"), "-o", out), ""]
+    yield ["sample as many", *command("sample", model, "-n", 10**8, "-o", out), ""]
+
+
+def space(folder):
+    for rows in (2 * 10**4, 2 * 10**6, 2 * 10**7):
+        yield [
+            f"fit {rows:.0e} rows of 10 columns, .parquet",
+            *fitted(random_graph(10, 1), rows, ".parquet", folder),
+        ]
+
+
+def device(folder):
+    for dim, rows in ((10, 4 * 10**6), (50, 10**6)):
+        for label, environment in (("CPU", {"JAX_PLATFORMS": "cpu"}), ("default device", {})):
+            yield [
+                f"fit {rows:.0e} rows of {dim} columns, {label}",
+                *fitted(random_graph(dim, 1), rows, ".parquet", folder, **environment),
+            ]
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ["line", "space"]:
+        with tempfile.TemporaryDirectory() as scratch:
+            print_table(["Work", "Seconds", "Peak GB", "Squared Hellinger"], globals()[part](scratch))

@@ -50,7 +50,8 @@ def command(*arguments, **environment):
     # The child reports its own peak: what the kernel tells a parent includes the parent's at the fork.
     script = (
         "import atexit, sys; from entropdf.cli import main; "
-        "atexit.register(lambda: print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])); main()"
+        "peak = lambda: open('/proc/self/status').read().split('VmHWM:')[1].split()[0]; "
+        "atexit.register(lambda: print(peak())); main()"
     )
     start = time.perf_counter()
     done = subprocess.run(

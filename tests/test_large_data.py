@@ -146,7 +146,8 @@ def test_fits_spread_over_a_cluster(cluster, tmp_path):
     remote = entropdf.uncertainty(x, effort="fast").interval(lambda density: density.pdf([1, 1]))
     assert all(client.run(lambda: "entropdf.fitting" in sys.modules).values())
     np.savetxt(tmp_path / "x.csv", x, delimiter=",", header="a,b", comments="")
-    script = "import entropdf; print(*entropdf.uncertainty('x.csv', effort='fast').interval(lambda d: d.pdf([1, 1])))"
+    script = "from entropdf import uncertainty\n"
+    script += "print(*uncertainty('x.csv', effort='fast').interval(lambda d: d.pdf([1, 1])))"
     local = subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True
     )

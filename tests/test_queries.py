@@ -9,6 +9,8 @@ from scipy import integrate, stats
 
 import entropdf
 from entropdf.data.column import Column
+from entropdf.methods.auto.chains import fit_chain
+from entropdf.models.compound import Stack, Warped
 from entropdf.models.law import Law
 from entropdf.models.student_mixture import NORMAL_DOF, StudentMixture
 from entropdf.models.tabulate import tabulate
@@ -261,3 +263,18 @@ def test_the_map_round_trips_and_matches_its_density(banana, source, tmp_path):
     assert measured < 3 * chain.distance + 1e-4
     chain.save(tmp_path / "chain")
     np.testing.assert_array_equal(entropdf.load(tmp_path / "chain").from_normal(u), chain.from_normal(u))
+
+
+def test_queries_follow_the_structure_of_a_blend():
+    """Six columns: enough for a chain and a mixture to be integrated each in its own way."""
+    r, covariance = np.random.default_rng(0), 0.5 + 0.5 * np.eye(6)
+    x = r.multivariate_normal(np.zeros(6), covariance, 2000)
+    chain = fit_chain(x, np.ones(2000), np.eye(6)[[3, 0, 5, 1, 4, 2]], None, 2, "fast", r).chain
+    margins = (tabulated(stats.norm(0, 1.1)).law, *[None] * 5)
+    law = Warped(margins, Stack(np.array([0.6, 0.4]), (chain, normal_law(covariance))))
+    structured, general = density_of(law), density_of(hidden(law))
+    first, second = (density.probability({0: 3.8, 1: 3.8}) for density in (structured, general))
+    assert abs(first.value - second.value) < first.error + second.error < 0.05 * first.value < 1e-6
+    first, second = (density.conditional({0: 2.0, 4: 1.0}) for density in (structured, general))
+    np.testing.assert_allclose(first.logpdf(x[:20, :4]), second.logpdf(x[:20, :4]), atol=0.01)
+    np.testing.assert_allclose(first.sample(20_000, 0).mean(0), second.sample(20_000, 0).mean(0), atol=0.03)

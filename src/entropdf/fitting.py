@@ -62,7 +62,7 @@ def fit(
         right_censored: Flags, or the name of a flag column: true where the value is only a lower limit.
         left_censored: The same, where the value is only an upper limit.
         interval_end: Values, or a column's name: the true value lies between the data's and this one.
-        checkpoint: A file in which a long fit of several columns keeps its progress, and from which it resumes.
+        checkpoint: A file in which a long fit of several columns keeps its progress, to resume from it.
         read_options: For files: `missing`, `decimal`, `separator`, `header`, `encoding` and `sheet`.
     """
     chosen = resolve(method)

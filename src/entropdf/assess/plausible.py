@@ -124,7 +124,7 @@ class _TailPosterior:
 
     @cached_property
     def _fit_past(self) -> tuple[Array, Array, Array]:
-        """The fit's knots past the threshold, its hazard at them, and its log-density given that it is there."""
+        """The fit's knots past the threshold, with its hazard and its conditional log-density at them."""
         knots = np.r_[self.threshold, self.fit.knots[self.fit.knots > self.threshold]]
         log_survival = self.fit.logsf(knots)
         log_survival = log_survival.clip(log_survival[log_survival > -200].min())  # a bound has none left

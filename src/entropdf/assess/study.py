@@ -109,7 +109,7 @@ def study(
         raise DataError("`rows` sets the size of samples from a law. Data is resampled in halves.")
     else:
         whole = read_measurements(data, **fit_options)
-        resample, samples = whole.random_half, f"random halves of {len(whole):,} rows"
+        resample, samples = partial(Measurements.random_half, whole), f"random halves of {len(whole):,} rows"
 
     def bundle(sample: Callable[[int], Measurements], description: str) -> Bundle:
         return Bundle(tuple(spread(partial(_fit, sample, settings), seeds, "Fitting")), description, truth)

@@ -30,11 +30,11 @@ class Uncertainty:
 
     @classmethod
     def of(cls, density: Density, rng: Any = 0, replicates: int | None = None) -> "Uncertainty":
-        """From a fitted or loaded density alone. In several dimensions this refits simulated samples."""
+        """From a fitted or loaded density alone. In several dimensions, by refitting its own draws."""
         if density.report.derived:
             raise DataError(
-                "A marginal, conditional or triangular density has no sample of its own. Take the uncertainty "
-                "of the fitted density, and derive inside the statistic: lambda d: d.marginal(0).ppf(0.01)."
+                "A marginal, conditional or triangular density has no sample of its own. Use the fitted "
+                "density, and derive inside the statistic: lambda d: d.marginal(0).ppf(0.01)."
             )
         generator = np.random.default_rng(rng)
         if density.cells is None:
@@ -48,7 +48,7 @@ class Uncertainty:
         return cls(density, tuple(replace(density, law=other, tilted=None) for other in curves))
 
     def interval(self, statistic: Callable[[Density], Any], level: float = 0.9) -> tuple[Array, Array]:
-        """`(low, high)` for a function of a density, such as `lambda d: d.ppf(0.01)`. It may give an array."""
+        """`(low, high)` for a function of a density, such as `lambda d: d.ppf(0.01)`, or an array of them."""
         if not 0 < level < 1:
             raise DataError(f"The level must lie between 0 and 1, not {level!r}.")
         rank = int((1 - level) / 2 * (len(self.replicates) + 1) + 1e-9)
@@ -84,7 +84,9 @@ def uncertainty(data: Any, *, replicates: int | None = None, **fit_options: Any)
     if density.dim == 1:
         return Uncertainty.of(density, rng, replicates)
     rows = read_measurements(data, **fit_options)
-    settings = {name: fit_options[name] for name in ("method", "effort") if name in fit_options}
+    settings: dict[str, Any] = {
+        name: fit_options[name] for name in ("method", "effort") if name in fit_options
+    }
     seeds = rng.integers(2**32, size=replicates or REFITS).tolist()
     return Uncertainty(density, tuple(spread(partial(_refit_half, rows, settings), seeds, "Refitting")))
 

@@ -33,9 +33,12 @@ def condense(data: Measurements, kept: int = KEPT) -> Measurements:
     for kind in np.unique(kinds):
         rows = np.flatnonzero(kinds == kind)
         rows = rows[np.argsort((lower if np.isfinite(lower[rows[0]]) else upper)[rows])]
+        sums = np.r_[0, np.cumsum(weights[rows])]
         starts = _run_starts(len(rows), max(int(kept * len(rows) / len(data)), 256))
-        middles = rows[(starts[:-1] + starts[1:]) // 2]
-        pieces.append(replace(data.rows(middles), weights=np.add.reduceat(weights[rows], starts[:-1])))
+        middles = (sums.searchsorted((sums[starts[:-1]] + sums[starts[1:]]) / 2) - 1).clip(
+            starts[:-1], starts[1:] - 1
+        )
+        pieces.append(replace(data.rows(rows[middles]), weights=np.add.reduceat(weights[rows], starts[:-1])))
     return Measurements.joined(pieces)
 
 

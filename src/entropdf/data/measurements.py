@@ -216,8 +216,8 @@ def _informative(whole: Measurements) -> Measurements:
     return replace(
         kept,
         upper=kept.lower if exact else kept.upper,
-        empty_rows=np.count_nonzero(empty),
-        weightless_rows=np.count_nonzero(weightless),
+        empty_rows=int(empty.sum()),
+        weightless_rows=int(weightless.sum()),
     )
 
 

@@ -50,7 +50,7 @@ class Observations:
     @property
     def outliers(self) -> Array:
         """Which rows have a cell outside the fences."""
-        return ((self.upper < self.fences[:, 0]) | (self.lower > self.fences[:, 1])).any(1)
+        return np.asarray(((self.upper < self.fences[:, 0]) | (self.lower > self.fences[:, 1])).any(1))
 
     def rows(self, which: Array) -> "Observations":
         lower = self.lower[which]

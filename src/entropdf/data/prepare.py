@@ -84,8 +84,8 @@ def _check_size(dim: int, totals: Totals) -> None:
         raise DataError(f"The data is empty{cause}. A density needs at least {MIN_ROWS} rows.")
     if 1 < dim >= totals.rows:
         raise DataError(
-            f"The data has {totals.rows} rows (n_samples={totals.rows}) and {dim} columns, and a density needs "
-            "more rows than columns. Are rows and columns swapped? Each row must be one observation."
+            f"The data has {totals.rows} rows (n_samples={totals.rows}) and {dim} columns, and a density "
+            "needs more rows than columns. Are rows and columns swapped? A row is one observation."
         )
     if totals.rows < MIN_ROWS:
         count = "only one value (1 sample)" if totals.rows == 1 else f"only {totals.rows} rows"

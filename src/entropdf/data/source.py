@@ -32,8 +32,8 @@ class Source:
 
     def read(self, sample_only: bool = False) -> Reading:
         if not isinstance(self.rows, Parts):
-            held = self.rows()
-            return Reading(held, Totals.of(held))
+            whole = self.rows()
+            return Reading(whole, Totals.of(whole))
         totals, held = self.rows.fold(_summarise, _join)
         if held is not None and (len(held) == totals.rows or not sample_only):
             return Reading(held, totals)

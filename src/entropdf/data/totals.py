@@ -24,12 +24,12 @@ class Totals:
     @classmethod
     def of(cls, data: Measurements) -> "Totals":
         cells = np.zeros((4, len(data.names)), np.int64)
-        digest = hashlib.sha256(np.ascontiguousarray(data.lower))
+        digest = hashlib.sha256(np.ascontiguousarray(data.lower).data)
         if data.upper is not data.lower:
             left, right = np.isinf(data.lower), np.isinf(data.upper)
             between = (data.lower < data.upper) & ~left & ~right
             cells = np.sum([left & right, left & ~right, right & ~left, between], axis=1)
-            digest.update(np.ascontiguousarray(data.upper))
+            digest.update(np.ascontiguousarray(data.upper).data)
         with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
             log_weight = log_square_weight = np.log(len(data))
             if data.weights is not None and len(data):
@@ -37,13 +37,13 @@ class Totals:
                 relative = data.weights / largest
                 log_weight = np.log(relative.sum()) + np.log(largest)
                 log_square_weight = np.log(relative @ relative) + 2 * np.log(largest)
-                digest.update(relative)
+                digest.update(relative.data)
             sums = data.lower.sum(0) if data.upper is data.lower else np.nansum(data.values, 0)
         values = data.values
         extremes = np.array(
             [np.fmin.reduce(values, 0, initial=np.inf), np.fmax.reduce(values, 0, initial=-np.inf)]
         )
-        counts = len(data), int(data.empty_rows), int(data.weightless_rows)
+        counts = len(data), data.empty_rows, data.weightless_rows
         return cls(*counts, log_weight, log_square_weight, sums, cells, extremes, digest.hexdigest())
 
     def __add__(self, other: "Totals") -> "Totals":

@@ -179,7 +179,10 @@ class Density(Record):
         return self._levels.mass_above(self.logpdf(x))
 
     def triangular(self, order: Sequence[ColumnKey] | None = None) -> "Triangular":
-        """A stand-in with an exact Rosenblatt map, `to_normal` and `from_normal`, in the order given."""
+        """A stand-in with an exact Rosenblatt map (`to_normal`, `from_normal`), in the order given.
+
+        The default is the columns' own order. "best" picks one in which the stand-in comes closest.
+        """
         from entropdf.density.triangular import Triangular
 
         return Triangular.of(self, order)

@@ -6,22 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from entropdf.arrays import Array, Generator, in_blocks, softmax
+from entropdf.arrays import Array
 from entropdf.data.column import Column
 from entropdf.data.inputs import as_numbers
 from entropdf.data.table import ColumnKey, column_index
+from entropdf.density.conditioning import condition
 from entropdf.density.density import Density
 from entropdf.density.points import to_model
 from entropdf.density.projection import project
 from entropdf.errors import DataError
 from entropdf.models.law import Law
-from entropdf.models.opened import into_box, out_of_box
-from entropdf.models.section import Section, filled
-from entropdf.models.tabulate import tabulate
-from entropdf.training.importance import adapt, integrate, proposal_for
-
-LEAST_ACCEPTANCE = 0.02
-UNSAMPLED = 1e-3  # the share of a conditional's mass that may lie above its rejection ceiling
 
 
 def positions(density: Density, keys: Any) -> list[int]:
@@ -73,12 +67,15 @@ def conditional(density: Density, given: Mapping[ColumnKey, float]) -> Density:
             )
     z, draws = to_model(columns, values[None])[0], density._draws
     distances = np.sqrt(((draws[:, fixed] - z) ** 2).sum(1))
-    nearest = np.argsort(distances)[: max(1000, 100 * len(free))]
     support = np.array([density.columns[j].support for j in free])
-    law, error, notes = _section(density.law, tuple(fixed), z, support, draws[:, free], nearest)
+    found = condition(density.law, tuple(fixed), z, support, draws)
+    notes = [
+        f"Draws follow this conditional only roughly: {found.unsampled:.1%} of its mass is under-sampled."
+    ]
+    notes = notes if found.unsampled > 0.005 else []
     notes += _extrapolation(columns, values, draws[:, fixed], distances, density.report.effective_rows)
     stated = ", ".join(f"{column.name} = {value:g}" for column, value in zip(columns, values, strict=True))
-    return derive(density, free, law, f"the conditional given {stated}", notes, error)
+    return derive(density, free, found.law, f"the conditional given {stated}", notes, found.error)
 
 
 def _extrapolation(
@@ -95,33 +92,3 @@ def _extrapolation(
         if distances[: len(sample)].min() ** 2 > max(gaps):
             outside = ["no row of the data is near these values"]
     return [f"This conditional extrapolates: {'; '.join(outside)}."] if outside else []
-
-
-def _section(
-    joint: Law, fixed: tuple[int, ...], values: Array, support: Array, draws: Array, nearest: Array
-) -> tuple[Law, float, list[str]]:
-    def log_density(x: Array) -> Array:
-        return joint.logpdf(filled(x, fixed, values))
-
-    if len(support) == 1:
-        far = 2.0 ** np.arange(0, np.log2(np.abs(values).max() + 1) + 12, 0.1)
-        seeds = np.r_[np.sort(draws[:, 0])[::200], np.sort(draws[nearest, 0])[::10], far, -far]
-        seeds = seeds[(seeds > support[0, 0]) & (seeds < support[0, 1])]
-        return tabulate(lambda x: in_blocks(log_density, x[:, None]), seeds, tuple(support[0]))[0], 0.0, []
-
-    def log_integrand(y: Array) -> Array:
-        x, log_volume = into_box(y, support)
-        return log_density(x) + log_volume
-
-    rng: Generator = np.random.default_rng(0)
-    proposal = adapt(
-        log_integrand, proposal_for(out_of_box(draws[nearest], support), np.ones(len(nearest)), 6, rng), rng
-    )
-    integral = integrate(log_integrand, proposal, 1e-3, rng)
-    log_weights = np.sort(integral.log_weights - integral.log_value)[::-1]
-    shares = softmax(log_weights)
-    excess = np.cumsum(shares) - shares * np.arange(1, len(shares) + 1)  # above a ceiling at each weight
-    index = max(excess.searchsorted(UNSAMPLED) - 1, (log_weights > -np.log(LEAST_ACCEPTANCE)).sum())
-    notes = [f"Draws follow this conditional only roughly: {excess[index]:.1%} of its mass is under-sampled."]
-    law = Section(joint, fixed, values, integral.log_value, support, proposal, float(log_weights[index]))
-    return law, integral.relative_error, notes if excess[index] > 5 * UNSAMPLED else []

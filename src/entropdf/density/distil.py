@@ -9,7 +9,8 @@ from entropdf.density.density import Density
 from entropdf.density.projection import as_observations
 from entropdf.methods.auto.chains import fit_chain, fit_margin
 from entropdf.methods.auto.opening import Opening
-from entropdf.models.compound import Warped
+from entropdf.methods.auto.ordering import best_order
+from entropdf.models.compound import Warped, to_scores
 from entropdf.models.law import Law
 from entropdf.parallel import one_blas_thread
 from entropdf.progress import progress
@@ -24,6 +25,12 @@ def squared_hellinger(first: Law, second: Law, first_draws: Array, rng: Generato
     return float(np.mean(1 - 1 / np.cosh(np.minimum(np.nan_to_num(halves, nan=50), 50))))
 
 
+def easiest_order(density: Density) -> list[int]:
+    x, rng = density._draws[:4000], np.random.default_rng(0)
+    margins = tuple(fit_margin(column, np.ones(len(x)), "fast", rng).curve for column in x.T)
+    return best_order(x, *to_scores(margins, x), rng)[0]
+
+
 def distil(density: Density, order: list[int]) -> tuple[Law, float]:
     """The chain, and its squared Hellinger distance from the density."""
     rng, tests, draws = np.random.default_rng(0), density._draws[:4096], density._draws[4096:]
@@ -33,13 +40,8 @@ def distil(density: Density, order: list[int]) -> tuple[Law, float]:
         opening = Opening.of(data, "normal", rng)
         x = opening.rows(data, rng)
         some, ones = x[: int(40_000 * np.sqrt(2 / density.dim))], np.ones(len(x))
-        margins = [
-            replace(
-                margin := fit_margin(x[:, j], ones, "normal", rng),
-                parameters=margin.parameters * len(some) / len(x),
-            )
-            for j in order
-        ]
+        margins = [fit_margin(x[:, j], ones, "normal" if density.dim <= 12 else "fast", rng) for j in order]
+        margins = [replace(margin, parameters=margin.parameters * len(some) / len(x)) for margin in margins]
         advance()
         fit = fit_chain(some, ones[: len(some)], np.eye(density.dim)[order], margins, 8, "fast", rng)
         options = [Warped.around(opening.margins, fit.chain)]

@@ -24,7 +24,7 @@ def weighted_points(density: Density) -> tuple[Array, Array]:
 
 
 def _tail_shapes(law: Law, z: Array) -> Array:
-    """The Pareto shape of each column's lower and upper tail, `(2, dim)`: moments of order 1 / shape diverge."""
+    """The Pareto shapes of the lower and upper tails, `(2, dim)`. Moments of order 1 / shape diverge."""
     if isinstance(law, Curve):
         return np.array([[tail.shape if tail else 0.0] for tail in (law.left, law.right)])
     count = len(z) // 500

@@ -1,26 +1,30 @@
 """The mass of a box."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
 import numpy as np
 
-from entropdf.arrays import Array, Generator
+from entropdf.arrays import LOG_2PI, Array, Generator
 from entropdf.data.column import Column
 from entropdf.data.inputs import as_numbers
 from entropdf.data.table import column_index
 from entropdf.density.density import Density
 from entropdf.errors import DataError
+from entropdf.models.chain import Chain
+from entropdf.models.compound import Stack, Warped, to_scores
 from entropdf.models.curve import Curve
 from entropdf.models.law import Law
 from entropdf.models.opened import into_box, out_of_box
 from entropdf.models.student_mixture import StudentMixture
-from entropdf.training.importance import adapt, integrate, proposal_for
+from entropdf.training.importance import LogFunction, adapt, integrate, proposal_for
 
 STANDARD_ERRORS = 3.5
-TOLERANCE = 0.002
+TOLERANCE = 0.003
+FEW_COLUMNS = 4  # up to here, a blend is integrated whole
+STARTING_DRAWS = 2**15
 
 
 @dataclass(frozen=True)
@@ -87,8 +91,7 @@ def _mass(density: Density, box: Array) -> Probability:
             (below[1] - below[0], below[1]) if below[1] < above[0] else (above[0] - above[1], above[0])
         )
         return Probability(float(max(value, 0)), float(size * 1e-12))
-    limited = np.flatnonzero((box != support).any(1)).tolist()
-    if not limited:
+    if (box == support).all():
         return Probability(1.0, 0.0)
     draws = density._draws
     inside = ((draws >= box[:, 0]) & (draws <= box[:, 1])).all(1)
@@ -96,28 +99,69 @@ def _mass(density: Density, box: Array) -> Probability:
     counted = Probability(
         float(inside.mean()), STANDARD_ERRORS * float(np.sqrt(share * (1 - share) / len(draws)))
     )
-    if smaller := law.marginal(limited):
-        law, box, draws = smaller, box[limited], draws[:, limited]
-    weighed = _by_importance(law, box, draws, np.random.default_rng(0))
+    weighed = _weighed(law, box, support, np.random.default_rng(0))
     # Counting is crude but misses nothing, so it also checks the importance sampler.
     agree = abs(weighed.value - counted.value) < weighed.error + 1.5 * counted.error
     return weighed if agree and weighed.error < counted.error else counted
 
 
-def _by_importance(law: Law, box: Array, draws: Array, rng: Generator) -> Probability:
+def _weighed(law: Law, box: Array, support: Array, rng: Generator) -> Probability:
+    """By importance sampling, in as few dimensions as the law's structure allows."""
+    limited = np.flatnonzero((box != support).any(1)).tolist()
+    if smaller := law.marginal(limited):
+        law, box = smaller, box[limited]
+    elif law.dim > FEW_COLUMNS and isinstance(law, Stack):
+        masses = [_weighed(member, box, support, rng) for member in law.members]
+        values, errors = np.array([(mass.value, mass.error) for mass in masses]).T * law.weights
+        return Probability(float(values.sum()), float(np.hypot.reduce(errors)))
+    elif law.dim > FEW_COLUMNS and isinstance(law, Warped):
+        open_ends = np.array([[-np.inf, np.inf]] * law.dim)
+        scores = to_scores(law.margins, np.where(box == support, 0, box).T)[0].T
+        return _weighed(law.inner, np.where(box == support, open_ends, scores), open_ends, rng)
+    elif law.dim > FEW_COLUMNS and isinstance(law, Chain) and law.order:
+        return _along_chain(law, box, limited, rng)
+
     def log_integrand(y: Array) -> Array:
         x, log_volume = into_box(y, box)
         return law.logpdf(x) + log_volume
 
+    return _integral(log_integrand, out_of_box(_nearest(law, box, rng), box), rng)
+
+
+def _nearest(law: Law, box: Array, rng: Generator) -> Array:
+    draws = law.sample(STARTING_DRAWS, rng)
     misses = (np.maximum(box[:, 0] - draws, 0) ** 2 + np.maximum(draws - box[:, 1], 0) ** 2).sum(1)
-    nearest = draws[
-        np.argsort(misses, kind="stable")[: int(np.clip((misses == 0).sum(), 100 * law.dim, 8000))]
+    return draws[
+        np.argsort(misses, kind="stable")[: np.clip((misses == 0).sum(), min(100 * law.dim, 1000), 8000)]
     ]
-    start = proposal_for(out_of_box(nearest, box), np.ones(len(nearest)), 4, rng)
-    proposal = adapt(log_integrand, start, rng)
+
+
+def _along_chain(chain: Chain, box: Array, limited: list[int], rng: Generator) -> Probability:
+    """Links after the last limited one drop out, and the unlimited ones are standard normal."""
+    assert chain.order
+    links = list(map(chain.order.index, limited))
+    free = [link for link in range(max(links)) if link not in links]
+
+    def log_integrand(y: Array) -> Array:
+        x, log_volume = into_box(y[:, links], box[limited])
+        log_density = chain.generate(y, dict(zip(links, x.T, strict=True)))[1]
+        return log_density + log_volume - 0.5 * (y[:, free] ** 2 + LOG_2PI).sum(1)
+
+    nearest = _nearest(chain, box, rng)
+    starts = chain.to_normal(nearest)[:, : max(links) + 1]
+    starts[:, links] = out_of_box(nearest[:, limited], box[limited])
+    return _integral(log_integrand, starts, rng)
+
+
+def _integral(log_integrand: LogFunction, starts: Array, rng: Generator) -> Probability:
+    start = proposal_for(starts, np.ones(len(starts)), 4, rng)
     # A rare box can be reached in more than one way. Searching again from afar finds the others.
-    wide = StudentMixture(start.weights, start.means, 4 * start.shapes + np.eye(law.dim), start.dof / 2)
-    proposal = StudentMixture.joined([0.65, 0.3, 0.05], [proposal, adapt(log_integrand, wide, rng), wide])
-    integral = integrate(log_integrand, proposal, TOLERANCE, rng)
+    wide = replace(
+        start,
+        shapes=(1 + 6 / start.dim) * start.shapes + 2 * np.eye(start.dim) / start.dim,
+        dof=start.dof / 2,
+    )
+    proposals = [adapt(log_integrand, start, rng), adapt(log_integrand, wide, rng), wide]
+    integral = integrate(log_integrand, StudentMixture.joined([0.65, 0.3, 0.05], proposals), TOLERANCE, rng)
     value = float(np.exp(integral.log_value))
     return Probability(value, value * (STANDARD_ERRORS * integral.relative_error + 1e-4))

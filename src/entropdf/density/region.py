@@ -55,7 +55,7 @@ def _far_levels(density: Density, outside: float) -> Levels:
     y = out_of_box(density._draws, support)
     heights = in_blocks(density.law.logpdf, density._draws)
     proposals, weights = [proposal_for(y[:8000], np.ones(8000), 12, rng)], np.ones(len(y))
-    z, batches = density._draws, []
+    batches: list[Array] = []
     for _ in range(int(np.ceil(-np.log10(outside))) + 1):
         order = np.argsort(heights)
         rarer = max(10.0 ** -len(proposals), outside)
@@ -149,8 +149,8 @@ class Region:
             if not ((rims > 0) & (np.c_[start, end] != support)).any():
                 break
         # A rim of no width, far below the level, closes the lines along any bound.
-        padded = [np.pad(axis, 1, "edge") for axis in axes]
-        lines = contourpy.contour_generator(*padded, np.pad(excess, 1, constant_values=-1e6)).lines(0.0)
+        across, along = (np.pad(axis, 1, "edge") for axis in axes)
+        lines = contourpy.contour_generator(across, along, np.pad(excess, 1, constant_values=-1e6)).lines(0.0)
         return sorted(map(np.asarray, lines), key=len, reverse=True)
 
     def __repr__(self) -> str:

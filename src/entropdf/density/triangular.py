@@ -33,8 +33,13 @@ class Triangular(Density):
     @classmethod
     def of(cls, density: Density, order: Sequence[ColumnKey] | None) -> "Triangular":
         from entropdf.density.derived import positions
+        from entropdf.density.distil import distil, easiest_order
 
-        chosen = list(range(density.dim)) if order is None else positions(density, order)
+        chosen = list(range(density.dim))
+        if isinstance(order, str) and order == "best":
+            chosen = easiest_order(density) if density.dim > 1 else chosen
+        elif order is not None:
+            chosen = positions(density, order)
         if len(chosen) < density.dim:
             raise DataError(f"The order must name every column once: {', '.join(density.names)}.")
         names = tuple(density.names[j] for j in chosen)
@@ -42,8 +47,6 @@ class Triangular(Density):
             return density
         if density.dim == 1:
             return cls(density.columns, density.law, density.report, cells=density.cells, order=names)
-        from entropdf.density.distil import distil
-
         law, distance = distil(density, chosen)
         report = replace(
             density.report,

@@ -1,5 +1,6 @@
 """A density as a chain of one-dimensional conditionals, which is exactly normalised in any dimension."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -42,6 +43,10 @@ class Link(Record):
         return self.warp.from_scores(y) if self.warp else y
 
 
+def _log_density(head: NormalMixtures | None, u: Array) -> Array:
+    return head.log_density(u) if head else -0.5 * (u * u + LOG_2PI)
+
+
 def network_inputs(compressed: Array, scores: Array) -> Array:
     """`(n, 2 dim)`: each column's compressed value and then its score, so a link's inputs come first."""
     both = np.stack([compressed, np.clip(scores, -SCORE_LIMIT, SCORE_LIMIT)], axis=1)
@@ -77,18 +82,18 @@ class Chain(Law):
         scores, log_slopes = zip(
             *(link.score(z[j], standard, compressed) for j, link in enumerate(self.links)), strict=True
         )
-        return np.array(scores), sum(log_slopes) + self._log_volume, compressed
+        return np.array(scores), np.sum(log_slopes, axis=0) + self._log_volume, compressed
 
     def _heads(self, compressed: Array, scores: Array) -> list[NormalMixtures | None]:
         inputs = (
             network_inputs(compressed, scores) if any(link.head for link in self.links) else np.empty((0, 0))
         )
-        return [link.head and link.head(inputs[:, : 2 * j]) for j, link in enumerate(self.links)]
+        return [link.head(inputs[:, : 2 * j]) if link.head else None for j, link in enumerate(self.links)]
 
     def logpdf(self, x: Array) -> Array:
         scores, total, compressed = self.scores(x)
         for u, head in zip(scores, self._heads(compressed, scores), strict=True):
-            total += head.log_density(u) if head else -0.5 * (u * u + LOG_2PI)
+            total += _log_density(head, u)
         return total
 
     def to_normal(self, x: Array) -> Array:
@@ -99,21 +104,34 @@ class Chain(Law):
             [head.to_normal(u) if head else u for u, head in zip(scores, heads, strict=True)]
         )
 
-    def from_normal(self, normal: Array, rng: Generator | None = None) -> Array:
-        """The inverse map. With `rng`, mixtures draw a part instead of being inverted, which is faster."""
+    def generate(
+        self, normal: Array, known: Mapping[int, Array], rng: Generator | None = None
+    ) -> tuple[Array, Array]:
+        """Rows from standard normal values, one for each link in turn, and the log-density of `known` links.
+
+        Those links take the given values instead, and their normal values are unused. With `rng`,
+        mixtures draw a part instead of being inverted, which is faster.
+        """
         z, standard, compressed, scores = np.zeros((4, self.dim, len(normal)))
-        inputs = np.empty((len(normal), 2 * self.dim))
-        for j, link in enumerate(self.links):
-            scores[j] = normal[:, j]
-            if link.head and rng:
-                scores[j] = link.head.draw(inputs[:, : 2 * j], scores[j], rng)
-            elif link.head:
-                scores[j] = link.head(inputs[:, : 2 * j]).from_normal(scores[j])
-            z[j] = np.clip(link.value(scores[j], standard, compressed), -1e100, 1e100)
+        inputs, log_density = np.empty((len(normal), 2 * self.dim)), np.zeros(len(normal))
+        for j, link in enumerate(self.links[: normal.shape[1]]):
+            earlier, scores[j] = inputs[:, : 2 * j], normal[:, j]
+            if j in known:
+                z[j] = known[j]
+                scores[j], log_slope = link.score(z[j], standard, compressed)
+                log_density += log_slope + _log_density(link.head(earlier) if link.head else None, scores[j])
+            else:
+                if link.head:
+                    u = scores[j]
+                    scores[j] = link.head.draw(earlier, u, rng) if rng else link.head(earlier).from_normal(u)
+                z[j] = np.clip(link.value(scores[j], standard, compressed), -1e100, 1e100)
             standard[j] = self.inputs.standardise(z[j], j)
             compressed[j] = self.inputs.compress(standard[j], j)
             inputs[:, 2 * j : 2 * j + 2] = network_inputs(compressed[j : j + 1], scores[j : j + 1])
-        return z[np.argsort(self.order)].T if self.order else z.T @ np.linalg.inv(self.frame).T
+        return z[np.argsort(self.order)].T if self.order else z.T @ np.linalg.inv(self.frame).T, log_density
+
+    def from_normal(self, normal: Array) -> Array:
+        return self.generate(normal, {})[0]
 
     def sample(self, n: int, rng: Generator) -> Array:
-        return self.from_normal(rng.standard_normal((self.dim, n)).T, rng)
+        return self.generate(rng.standard_normal((self.dim, n)).T, {}, rng)[0]

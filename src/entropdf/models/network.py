@@ -55,7 +55,7 @@ def initial_layers(
     sizes: Sequence[int], members: tuple[int, ...], rng: Generator
 ) -> list[tuple[Array, Array]]:
     """Random layers for an array of networks, of shape `members`, with inputs of about unit spread."""
-    layers = []
+    layers: list[tuple[Array, Array]] = []
     for inputs, outputs in pairwise(sizes):
         weights = rng.normal(0, np.sqrt(2 / inputs), (*members, inputs, outputs))
         biases = rng.normal(0, 0.1 if layers else 1.0, (*members, 1, outputs))

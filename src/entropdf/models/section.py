@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from entropdf.arrays import Array, Generator
+from entropdf.arrays import LOG_2PI, Array, Generator
+from entropdf.models.chain import Chain
 from entropdf.models.law import Law
 from entropdf.models.opened import into_box
 from entropdf.models.student_mixture import StudentMixture
@@ -18,6 +19,20 @@ def filled(x: Array, fixed: tuple[int, ...], values: Array) -> Array:
     return rows
 
 
+def chart(joint: Law, fixed: tuple[int, ...], values: Array, support: Array, y: Array) -> tuple[Array, Array]:
+    """The free columns at open coordinates `y`, and the log-density of the section in those coordinates.
+
+    A chain's own normal values serve as coordinates: in them, all that the fixed columns don't touch is
+    standard normal, which keeps importance sampling sound in many dimensions.
+    """
+    if isinstance(joint, Chain) and joint.order:
+        links = tuple(map(joint.order.index, fixed))
+        x, log_density = joint.generate(filled(y, links, values), dict(zip(links, values, strict=True)))
+        return np.delete(x, fixed, axis=1), log_density - 0.5 * (y * y + LOG_2PI).sum(1)
+    x, log_volume = into_box(y, support)
+    return x, joint.logpdf(filled(x, fixed, values)) + log_volume
+
+
 @dataclass(frozen=True, eq=False)
 class Section(Law):
     """The joint density along a section, renormalised. Draws come by rejection from `proposal`."""
@@ -25,9 +40,9 @@ class Section(Law):
     joint: Law
     fixed: tuple[int, ...]
     values: Array
-    log_normaliser: float
     support: Array
-    proposal: StudentMixture  # in the coordinates of `into_box`
+    log_normaliser: float
+    proposal: StudentMixture  # in the coordinates of `chart`
     ceiling: float  # on the log-weights, above all but a trace of the mass
 
     @property
@@ -41,8 +56,8 @@ class Section(Law):
         kept, count = [], 0
         for _ in range(1000 + n):
             y = self.proposal.sample(int(min((n - count) * np.exp(self.ceiling) * 1.2 + 32, 4096)), rng)
-            x, log_volume = into_box(y, self.support)
-            log_weights = self.logpdf(x) + log_volume - self.proposal.logpdf(y)
+            x, log_density = chart(self.joint, self.fixed, self.values, self.support, y)
+            log_weights = log_density - self.log_normaliser - self.proposal.logpdf(y)
             kept.append(x[log_weights - self.ceiling > -rng.exponential(size=len(x))])
             if (count := count + len(kept[-1])) >= n:
                 return np.concatenate(kept)[:n]

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from entropdf.arrays import Array, Generator, effective_size, in_blocks, logsumexp, softmax
+from entropdf.arrays import Array, Generator, effective_size, logsumexp, softmax
 from entropdf.models.student_mixture import StudentMixture
+from entropdf.parallel import in_threads
 from entropdf.training.em import fit_mixture
 
 LogFunction = Callable[[Array], Array]
@@ -22,7 +23,9 @@ class Integral:
 
 
 def _log_weights(function: LogFunction, proposal: StudentMixture, points: Array) -> Array:
-    return np.nan_to_num(in_blocks(function, points) - proposal.logpdf(points), nan=-1e300, neginf=-1e300)
+    return np.nan_to_num(
+        in_threads(function, points, 1024) - proposal.logpdf(points), nan=-1e300, neginf=-1e300
+    )
 
 
 def _defensive(fitted: StudentMixture) -> StudentMixture:
@@ -65,7 +68,7 @@ def adapt(function: LogFunction, proposal: StudentMixture, rng: Generator) -> St
 
 
 def integrate(function: LogFunction, proposal: StudentMixture, tolerance: float, rng: Generator) -> Integral:
-    """Average independent Sobol' replicates, until the relative error is within the tolerance or time is up."""
+    """Average Sobol' replicates until the relative error is within the tolerance, or there are 128."""
     points, log_weights = [], []
     for replicate in range(1, 129):
         points.append(proposal.sobol(PILOT, rng))

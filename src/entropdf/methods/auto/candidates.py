@@ -28,7 +28,7 @@ class Plan:
 
 PLANS = {
     "fast": Plan(resolution=24, parts=6, bases=1, smooth=2, sharp=1, units=5, averaged=3, tolerance=1e-3),
-    "normal": Plan(resolution=34, parts=12, bases=4, smooth=9, sharp=4, units=10, averaged=12),
+    "normal": Plan(resolution=34, parts=12, bases=3, smooth=9, sharp=4, units=10, averaged=12),
     "thorough": Plan(resolution=60, parts=20, bases=7, smooth=30, sharp=14, units=16, averaged=30),
 }
 _COMMON = (
@@ -69,7 +69,8 @@ def fit_candidates(cells: Cells, plan: Plan) -> list[Estimate]:
             fits.append(fit)
             promise[job] = max(promise[job], merit(fit))
     for job in np.argsort(promise)[::-1][: plan.sharp]:
-        fits += sharp_tilts(*jobs[job], plan.units)
+        base, axis = jobs[job]
+        fits += sharp_tilts(base, axis, plan.units)
     return fits
 
 

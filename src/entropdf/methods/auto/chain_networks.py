@@ -32,9 +32,8 @@ class ChainRows:
 
         table = in_blocks(lambda block: encode(block).astype(np.float32), x)
         self.inputs, self.scores = np.split(table, [2 * chain.dim - 2], axis=1)
-        self.masks = np.float32(np.arange(2 * chain.dim - 2) < 2 * np.arange(1, chain.dim)[:, None])[
-            ..., None
-        ]
+        visible = np.arange(2 * chain.dim - 2) < 2 * np.arange(1, chain.dim)[:, None]
+        self.masks = visible[..., None].astype(np.float32)
 
     def batch(self, rows: Array, mass: Array | None = None) -> Tree:
         mass = np.full(rows.shape, 1 / rows.shape[-1]) if mass is None else mass

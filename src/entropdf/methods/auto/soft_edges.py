@@ -4,6 +4,7 @@ import numpy as np
 
 from entropdf.arrays import Array
 from entropdf.models.curve import Tail
+from entropdf.models.parametric import Reference
 from entropdf.models.tabulate import LogDensity
 from entropdf.models.unit_tilt import UnitTilt
 from entropdf.training.scoring import Estimate
@@ -39,6 +40,7 @@ def _sliver(fit: Estimate, end: float, inwards: int) -> tuple[float, float, Tail
     reference, own = (
         (model.reference, theta[: model.split]) if isinstance(model, UnitTilt) else (model, theta)
     )
+    assert isinstance(reference, Reference)
     distances = abs(cells.inner[inwards < 0] - end) * _LADDER
     distances = distances[min((distances > 1e-12 * abs(end)).argmax(), len(distances) - 1) :]
     x = end + inwards * distances

@@ -128,9 +128,8 @@ def sharp_tilts(base: Estimate, axis: Axis, most: int) -> list[Estimate]:
         if gains.max() < 2:
             break
         units += options.pick([int(gains.argmax())])
-        guess = np.clip(-0.3 * (pulls / strengths)[gains.argmax()], -1, 1)
         model = TrainedTilt(base.model, axis, units, TRAINED_PRECISION)
-        start = np.r_[current.theta[:split], multipliers, guess, np.zeros(2 * len(units))]
+        start = np.r_[current.theta[:split], multipliers, np.zeros(1 + 2 * len(units))]
         if (fit := maximise(model, start, cells, 8, tolerance=0.1)) is None:
             break
         current, units, multipliers = fit, model.units(fit.theta), model.multipliers(fit.theta)

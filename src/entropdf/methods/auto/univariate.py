@@ -24,6 +24,7 @@ from entropdf.training.cells import Cells
 from entropdf.training.scoring import Estimate
 
 MIN_GROUP = 8  # values that are set apart get a fit of their own from this many on
+THOROUGH_ABOVE = 2e7  # rows: they hold more detail, and reading them takes longer than the search
 ISLAND_GAP = 8.0  # a gap this many times wider than a group sets it apart
 
 
@@ -35,7 +36,8 @@ class _Piece:
 
 
 def fit_univariate(data: Observations, effort: Effort, rng: Generator) -> Fit:
-    column, plan = data.columns[0], PLANS[effort]
+    column = data.columns[0]
+    plan = PLANS["thorough" if effort == "normal" and data.size > THOROUGH_ABOVE else effort]
     if column.atoms:
         return point_masses.fit_with_atoms(data, lambda rest: fit_univariate(rest, effort, rng))
     with one_blas_thread(), np.errstate(all="ignore"):  # searches pass through overflows, and reject them
@@ -75,7 +77,7 @@ def _fit_groups(data: Observations, plan: Plan, depth: int = 0) -> _Piece:
         group = data.rows(rows)
         if _can_stand_alone(group, MIN_GROUP):
             piece = _fit_groups(group, plan, depth + 1)
-            summary += f"; and a separate group far {side}, {group.size / data.size:.2%} of the data ({piece.summary})"
+            summary += f"; and {group.size / data.size:.2%} in a group far {side} ({piece.summary})"
         elif rows.any():
             piece = _strays(values[rows], group.weights, float(np.median(values[inside])), data.support[0])
             summary += f"; and {piece.summary} far {side}"
@@ -99,7 +101,7 @@ def _can_stand_alone(data: Observations, least: int) -> bool:
 
 
 def _main_island(ordered: Array) -> tuple[float, float]:
-    """The larger side of the widest gap, if the gap dwarfs one side and rivals the other; else everything."""
+    """The larger side of the widest gap, if that dwarfs one side and rivals the other; else everything."""
     cut = int(np.diff(ordered).argmax())
     narrow, wide = sorted([ordered[cut] - ordered[0], ordered[-1] - ordered[cut + 1]])
     gap, smaller = ordered[cut + 1] - ordered[cut], min(cut + 1, len(ordered) - cut - 1)
@@ -156,8 +158,8 @@ def _average(data: Observations, plan: Plan) -> _Piece:
 def _wide_law(cells: Cells) -> LogDensity:
     """What a handful of values supports whatever their law: a Student's t a little wider than they are."""
     counts = cells.expected_counts(np.full(len(cells.counts), 1 / len(cells.counts))) / cells.size
-    mean = counts @ cells.centres
-    spread = np.sqrt(counts @ (cells.centres - mean) ** 2) * (1 + 1 / cells.size)
+    mean = float(counts @ cells.centres)
+    spread = float(np.sqrt(counts @ (cells.centres - mean) ** 2) * (1 + 1 / cells.size))
     law, theta = families.OpenFamily(families.STUDENT, mean, max(spread, cells.spread / 2)), np.log([1, 1, 6])
     log_mass = np.log(np.diff(law.cdf(theta, cells.edges[[0, -1]]))[0])
     return lambda x: law.log_density(theta, x) - log_mass
@@ -168,8 +170,9 @@ def _describe(fits: list[Estimate], weights: Array, column: Column) -> str:
     text = best.name
     edges = column.to_user(np.array(best.ends(fits[0].theta)))
     for side, edge, bound in zip(("lower", "upper"), edges, (column.low, column.high), strict=True):
-        if edge != bound:
-            text += f" {'and' if 'edge' in text else 'with'} a soft {side} edge near {_rounded(edge, column.scale)}"
+        if edge != bound and abs(edge - column.origin) < 5 * (column.seen[1] - column.seen[0]):
+            joint = "and" if "edge" in text else "with"
+            text += f" {joint} a soft {side} edge near {_rounded(edge, column.scale)}"
     if isinstance(best, UnitTilt):
         units = len(best.initial)
         text += f", reshaped by a network of {units} unit{'s' * (units > 1)}"

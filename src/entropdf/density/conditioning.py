@@ -27,7 +27,7 @@ class Conditioned:
 
 
 def condition(joint: Law, fixed: tuple[int, ...], values: Array, support: Array, draws: Array) -> Conditioned:
-    """`support` is that of the free columns. `draws`, from the joint law or one like it, show where to look."""
+    """`support` is that of the free columns. `draws`, from a law like the joint one, show where to look."""
     free = [j for j in range(joint.dim) if j not in fixed]
     nearest = draws[np.argsort(((draws[:, fixed] - values) ** 2).sum(1))[: max(1000, 100 * len(free))]]
     if len(free) == 1:

@@ -9,6 +9,8 @@ from entropdf.arrays import Array
 from entropdf.data.observations import Observations
 from entropdf.record import Record
 
+MAX_SPLIT = 16  # cells
+
 
 @dataclass(frozen=True, eq=False)
 class Cells(Record):
@@ -41,6 +43,7 @@ class Cells(Record):
         quartiles = np.interp([0.25, 0.5, 0.75], ranks, ends)
         count = int(resolution * min(weights.sum(), 3e4) ** 0.11 * min(weights.sum(), 1e9) ** 0.14)
         edges = _edges(ends, ranks, quartiles, support, count)
+        edges = _split_at_jumps(edges, ends, ranks * weights.sum())
         first, last = _cell_ranges(edges, lower, upper)
         size = len(edges) - 1
         point = lower == upper
@@ -130,11 +133,32 @@ def _edges(ends: Array, ranks: Array, quartiles: Array, support: Array, count: i
     in_gap = ends[after] - ends[after - 1] > spacing
     chosen = np.r_[by_rank, outermost, len(ends) - 1 - outermost, after, after[in_gap] - 1]
     edges = np.unique(np.r_[ends[chosen.clip(0, len(ends) - 1)], grid[in_gap]])
-    edges = np.r_[support[0], edges[(edges > support[0]) & (edges < support[1])], support[1]]
+    return _distinct(np.r_[support[0], edges[(edges > support[0]) & (edges < support[1])], support[1]])
+
+
+def _split_at_jumps(edges: Array, ends: Array, ranks: Array) -> Array:
+    """Add edges where the density changes abruptly: a step can only be placed to within a cell."""
+    inner = edges[1:-1]
+    counts = np.diff(np.interp(inner, ends, ranks)) + 0.5
+    if len(counts) < 20:
+        return edges
+    logs, noise = np.log(counts / np.diff(inner)), 1 / counts
+    # The change across a cell, less the trend on both sides of it.
+    jumps = logs[4:-2] - logs[2:-4] - (logs[6:] - logs[4:-2] + logs[2:-4] - logs[:-6]) / 2
+    surprise = np.abs(jumps) / np.sqrt(2.25 * (noise[4:-2] + noise[2:-4]) + (noise[6:] + noise[:-6]) / 4)
+    worst = np.argsort(-surprise)[:MAX_SPLIT]
+    worst = worst[surprise[worst] > 4] + 3
+    starts, stops = ends.searchsorted(inner[worst], "right"), ends.searchsorted(inner[worst + 1])
+    picks = np.linspace(starts, stops, 12, endpoint=False).astype(int)[1:, stops - starts > 3]
+    return _distinct(np.union1d(edges, ends[picks]))
+
+
+def _distinct(edges: Array) -> Array:
+    """Without those that differ from a neighbour by rounding error alone."""
     apart = np.diff(edges) > 1e-11 * np.abs(edges[1:]).clip(max=1e200)
-    return np.r_[
-        edges[0], edges[1:-1][apart[:-1] & np.r_[np.ones(len(edges) - 3, bool), apart[-1]]], edges[-1]
-    ]
+    kept = np.r_[True, apart[:-1], True]
+    kept[-2] &= apart[-1]
+    return edges[kept]
 
 
 def _cell_ranges(edges: Array, lower: Array, upper: Array) -> tuple[Array, Array]:

@@ -11,6 +11,7 @@ from entropdf.models.unit_tilt import BUMP, FALL, PEAK, RISE, STEP, Axis, Traine
 from entropdf.training.scoring import Estimate, maximise
 
 TRAINED_PRECISION = 0.1
+UNIT_PRICE = 5.0  # nats
 BUMP_COUNTS = (4, 7, 13, 24, 46, 90, 180)
 # Where trained units start: a kind, how many places, and the width in spacings between places.
 _STARTS = (
@@ -113,27 +114,20 @@ def sharp_tilts(base: Estimate, axis: Axis, most: int) -> list[Estimate]:
     assert isinstance(base.model, Reference)
     cells, options = base.cells, _dictionary(axis)
     outputs = options(axis.at_cells)
-    fits, current, split = [], base, len(base.theta)
-    units, multipliers = options.pick([]), np.empty(0)
+    fits, current, units, multipliers = [], base, options.pick([]), np.empty(0)
     best, stale = base.log_likelihood, 0
     while len(units) < most and stale < 2:
         novel = _innovations(current, outputs)
-        pulls = novel @ current.residuals
-        # The larger of the expected and the observed count keeps stray points from dominating.
-        strengths = (
-            novel**2 @ (cells.size * current.masses + np.maximum(current.residuals, 0) / 2)
-            + TRAINED_PRECISION
-        )
-        gains = pulls**2 / strengths / 2
-        if gains.max() < 2:
-            break
+        # Counting half of any excess as expected keeps stray points from dominating.
+        strengths = novel**2 @ (cells.size * current.masses + np.maximum(current.residuals, 0) / 2)
+        gains = (novel @ current.residuals) ** 2 / (strengths + TRAINED_PRECISION) / 2
         units += options.pick([int(gains.argmax())])
         model = TrainedTilt(base.model, axis, units, TRAINED_PRECISION)
-        start = np.r_[current.theta[:split], multipliers, np.zeros(1 + 2 * len(units))]
-        if (fit := maximise(model, start, cells, 8, tolerance=0.1)) is None:
+        start = np.r_[current.theta[: model.split], multipliers, np.zeros(1 + 2 * len(units))]
+        if gains.max() < 2 or not (fit := maximise(model, start, cells, steps=8, tolerance=0.1)):
             break
-        current, units, multipliers = fit, model.units(fit.theta), model.multipliers(fit.theta)
-        fits.append(current)
-        merit = current.log_likelihood - 5 * len(units)
-        best, stale = (merit, 0) if merit > best else (best, stale + 1)
+        fits.append(current := fit)
+        units, multipliers = model.units(fit.theta), model.multipliers(fit.theta)
+        worth = fit.log_likelihood - UNIT_PRICE * len(units)
+        best, stale = (worth, 0) if worth > best else (best, stale + 1)
     return fits

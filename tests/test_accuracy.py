@@ -60,6 +60,14 @@ def rotated_curve(r, n):
     return np.c_[a, b] @ [[0.8, 0.6], [-0.6, 0.8]], stats.norm.logpdf(a) + stats.norm.logpdf(b, a**2, 0.3)
 
 
+def rotated_chain(r, n):
+    a = r.normal(size=n)
+    b = r.normal(np.sin(2 * a), 0.3)
+    c = r.normal(b**2 + np.abs(a), 0.3)
+    noise = stats.norm.logpdf([b - np.sin(2 * a), c - b**2 - np.abs(a)], 0, 0.3).sum(0)
+    return np.c_[a, b, c] @ stats.ortho_group.rvs(3, random_state=0), stats.norm.logpdf(a) + noise
+
+
 def ring(r, n):
     radius, angle = r.normal(1, 0.12, n), r.uniform(0, 2 * np.pi, n)
     points = radius[:, None] * np.c_[np.cos(angle), np.sin(angle)]
@@ -77,6 +85,7 @@ def heavy_and_wide(r, n):
     [
         (shuffled_chain, "chain", 0.015),
         (rotated_curve, "rotated", 0.01),
+        (rotated_chain, "rotated", 0.025),
         (ring, "tilted", 0.015),
         (heavy_and_wide, "Student's t", 0.04),
     ],

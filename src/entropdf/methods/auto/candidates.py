@@ -96,13 +96,29 @@ def merit(fit: Estimate) -> float:
     return float(fit.log_likelihood - price * max(fit.overdispersion, 1))
 
 
+def _roughness(fit: Estimate) -> float:
+    """The sharpest bend of the density's square root, on a fine grid over the data, against its peak."""
+    cells = fit.cells
+    ends = np.arcsinh((np.array(cells.inner) - cells.quartiles[1]) / cells.spread / 2)
+    grid = cells.quartiles[1] + 2 * cells.spread * np.sinh(
+        np.linspace(*(ends + np.ptp(ends) * np.array([-0.03, 0.03])), 250)
+    )
+    roots = np.exp(0.5 * np.nan_to_num(fit.model.log_density(fit.theta, grid) - fit.log_total, nan=-np.inf))
+    return float(np.nan_to_num(np.abs(np.diff(roots, 2)).max() / roots.max()))
+
+
 def weigh(fits: list[Estimate], most: int) -> tuple[list[Estimate], Array]:
     """The candidates worth averaging, best first, and their weights.
 
     The more complex the best one is, the less its lead means, so the wider the average.
     """
     merits = np.array([merit(fit) for fit in fits])
-    order = np.argsort(-merits)[:most]
+    order = np.argsort(-merits)[: 2 * most]
+    # A step or a pole in a minor network would show in the average, so it needs the leader's support.
+    allowed = 4 * _roughness(fits[order[0]]) + 0.01
+    order = order[[not isinstance(fits[i].model, UnitTilt) or _roughness(fits[i]) <= allowed for i in order]][
+        :most
+    ]
     best = fits[order[0]]
     temperature = 0.8 + 0.38 * max(best.freedom.sum() - 3, 0) + 6 / np.sqrt(best.cells.size)
     weights = softmax(merits[order] / temperature)

@@ -1,16 +1,13 @@
-"""Choose the order of a chain, and look for a rotation under which a chain fits better."""
-
-from functools import partial
-from itertools import combinations
+"""Choose the order of a chain."""
 
 import numpy as np
-from scipy import optimize
 
 from entropdf.arrays import Array, Generator
-from entropdf.training.regression import Design, smooth_functions
+from entropdf.training.regression import Design
 from entropdf.training.scoring import solve
 
 NEIGHBOURS = 5
+ORDERING_ROWS = 2000
 
 
 def entropy(values: Array) -> Array:
@@ -118,28 +115,3 @@ def _descend(
             order.insert(place, j)
     total = sum(tables[j][sum(bits[j].get(k, 0) for k in order[:place])] for place, j in enumerate(order))
     return order, total
-
-
-def best_rotation(x: Array) -> Array:
-    """A frame in which each pair of columns is as near as can be to a chain, by Jacobi's sweeps."""
-    values, vectors = np.linalg.eigh(np.corrcoef(x.T))
-    frame = vectors / np.sqrt(np.maximum(values, 1e-14)) @ vectors.T / x.std(0)
-    z = frame @ (x - x.mean(0)).T
-
-    def turn(angle: float) -> Array:
-        return np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
-
-    def cost(angle: float, pair: Array) -> float:
-        first, second = turn(angle) @ pair
-        features = smooth_functions(2 * np.arcsinh(first / 2))
-        return float(entropy(first) + conditional_entropy(second[None], features, np.eye(len(features)))[0])
-
-    angles, spacing = np.linspace(0, np.pi, 16, endpoint=False, retstep=True)
-    for scanning in (True, False) if len(z) == 2 else (True, True, False):
-        for rows in map(list, combinations(range(len(z)), 2)):
-            pair = z[rows, : 1000 if scanning else 40_000 // len(z)]
-            start = min(angles, key=partial(cost, pair=pair)) if scanning else 0.0
-            bracket, accuracy = (start - spacing, start + spacing), 0.02 if scanning else 1e-3
-            found = optimize.minimize_scalar(cost, bounds=bracket, args=(pair,), options={"xatol": accuracy})
-            z[rows], frame[rows] = turn(found.x) @ z[rows], turn(found.x) @ frame[rows]
-    return frame

@@ -10,8 +10,9 @@ from entropdf.arrays import Array, Generator
 from entropdf.methods.auto.blending import Entrant
 from entropdf.methods.auto.chains import ChainFit, Margin, fit_chain, fit_margin
 from entropdf.methods.auto.mixtures import MixtureFit, grow_mixtures
-from entropdf.methods.auto.ordering import best_order, best_rotation
+from entropdf.methods.auto.ordering import ORDERING_ROWS, best_order
 from entropdf.methods.auto.refinement import Refinement
+from entropdf.methods.auto.rotation import best_frame
 from entropdf.methods.base import Effort
 from entropdf.models.compound import Margins, Warped, to_scores
 from entropdf.models.law import Law
@@ -20,7 +21,6 @@ from entropdf.training.validation import robust_mean
 
 STAGES = 5
 MAX_TILT_ERROR = 0.003
-ORDERING_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -149,11 +149,8 @@ class Race:
         order, cost = best_order(self.x[some], scores[some], log_slopes[some], self.rng)
         frames = [(np.eye(self.dim)[order], [margins[j] for j in order])]
         if self.dim <= self.plan.rotated and self.size >= 30 * self.dim:
-            frame = best_rotation(self.x)
-            z = self.x[some] @ frame.T
-            order, rotated_cost = best_order(z, z, np.zeros_like(z), self.rng)
-            if rotated_cost - np.linalg.slogdet(frame)[1] < cost:
-                frames.append((frame[order], []))
+            frame = best_frame(self.x, cost, self.rng)
+            frames += [] if frame is None else [(frame, [])]
         fits = [
             fit_chain(self.x, self.weights, *frame, self.plan.groups, effort, self.rng) for frame in frames
         ]

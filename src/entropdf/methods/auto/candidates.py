@@ -91,6 +91,9 @@ def merit(fit: Estimate) -> float:
         price += 1.5 * own + (1.5 * growth - 0.45) * reference.parts - 1.2
     else:
         price += (0.25 + 0.9 * growth) * own + 2.2 * (model is reference and model.name not in _COMMON_NAMES)
+    if model is not reference and reference.name == families.BETA.name:
+        # Two modes draw a beta law into a U, whose poles at the edges outlast the tilt that mends it.
+        price += 4 * (fit.theta[len(reference.prior_mean) - 2 :][:2] < 0).sum()
     if isinstance(model, TrainedTilt):
         price += 4.4 + 0.9 * len(model.initial)
     return float(fit.log_likelihood - price * max(fit.overdispersion, 1))
@@ -100,9 +103,8 @@ def _roughness(fit: Estimate) -> float:
     """The sharpest bend of the density's square root, on a fine grid over the data, against its peak."""
     cells = fit.cells
     ends = np.arcsinh((np.array(cells.inner) - cells.quartiles[1]) / cells.spread / 2)
-    grid = cells.quartiles[1] + 2 * cells.spread * np.sinh(
-        np.linspace(*(ends + np.ptp(ends) * np.array([-0.03, 0.03])), 250)
-    )
+    low, high = ends + np.ptp(ends) * np.array([-0.03, 0.03])
+    grid = cells.quartiles[1] + 2 * cells.spread * np.sinh(np.linspace(low, high, 250))
     roots = np.exp(0.5 * np.nan_to_num(fit.model.log_density(fit.theta, grid) - fit.log_total, nan=-np.inf))
     return float(np.nan_to_num(np.abs(np.diff(roots, 2)).max() / roots.max()))
 

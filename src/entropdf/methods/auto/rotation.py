@@ -84,7 +84,7 @@ def _descend(x: Array, frame: Array, steps: int) -> tuple[float, Array]:
     for _ in range(steps):
         cost, frame, z, fit = current
         gradient, curvature = np.zeros(dim * dim), swap.copy()
-        for j, (residual, basis, slopes) in enumerate(zip(*fit, strict=True)):
+        for residual, basis, slopes in zip(*fit, strict=True):
             changes = (np.vstack([-slopes, np.ones(rows)])[:, None] * z).reshape(-1, rows)
             changes -= changes.mean(1, keepdims=True)
             explained, count = changes @ basis.T, len(changes)

@@ -91,9 +91,6 @@ def merit(fit: Estimate) -> float:
         price += 1.5 * own + (1.5 * growth - 0.45) * reference.parts - 1.2
     else:
         price += (0.25 + 0.9 * growth) * own + 2.2 * (model is reference and model.name not in _COMMON_NAMES)
-    if model is not reference and reference.name == families.BETA.name:
-        # Two modes draw a beta law into a U, whose poles at the edges outlast the tilt that mends it.
-        price += 4 * (fit.theta[len(reference.prior_mean) - 2 :][:2] < 0).sum()
     if isinstance(model, TrainedTilt):
         price += 4.4 + 0.9 * len(model.initial)
     return float(fit.log_likelihood - price * max(fit.overdispersion, 1))

@@ -80,10 +80,12 @@ def smooth_options(base: Estimate, axis: Axis) -> list[SmoothOption]:
     """One for each spacing of the bumps that the evidence supports, best first."""
     options = []
     for count in BUMP_COUNTS:
-        centres, spacing = np.linspace(axis.values[0], axis.values[-1], count, retstep=True)
+        # One more bump lies past each end, or the tilt would sag back to the reference there.
+        spacing = np.ptp(axis.values) / (count - 1)
+        centres = axis.values[0] + spacing * np.arange(-1, count + 1)
         if spacing < axis.typical_finest or count > 4 * base.cells.size**0.3:
             break
-        units = Units(np.full(count, BUMP), centres, np.full(count, 0.9 * spacing))
+        units = Units(np.full(count + 2, BUMP), centres, np.full(count + 2, 0.9 * spacing))
         novel = _innovations(base, units(axis.at_cells))
         strengths, directions = np.linalg.eigh((novel * (base.cells.size * base.masses)) @ novel.T)
         pulls = directions.T @ (novel @ base.residuals)

@@ -24,7 +24,9 @@ def run(tmp_path, monkeypatch):
     return run
 
 
-@pytest.mark.parametrize("page", ["adapters.md", "checking.md"])
+@pytest.mark.parametrize(
+    "page", ["adapters.md", "checking.md", "data.md", "queries.md", "uncertainty.md", "../README.md"]
+)
 def test_reference_pages_run(run, page):
     run(page)
 

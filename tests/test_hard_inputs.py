@@ -142,6 +142,17 @@ def test_rounding_in_several_columns(r):
     np.testing.assert_allclose(density.cov(), covariance, atol=0.06)
 
 
+@pytest.mark.parametrize("dim", [1, 2])
+def test_copied_rows_are_no_new_evidence(r, dim):
+    x = r.gamma(3, size=(300, dim))
+    copied, once = (entropdf.fit(rows, effort="fast") for rows in (np.repeat(x, 6, axis=0), x))
+    assert (copied.report.rows, copied.report.effective_rows) == (1800, pytest.approx(300))
+    assert np.abs(copied.logpdf(x) - once.logpdf(x)).mean() < 0.05
+    resampled = entropdf.fit(r.choice(x, 300), effort="fast")
+    assert np.abs(resampled.logpdf(x) - once.logpdf(x)).mean() < 0.12 * dim
+    assert not resampled.columns[0].atoms
+
+
 def test_point_mass(r):
     density = entropdf.fit(r.gamma(2, size=1000) * (r.random(1000) < 0.2))
     jump = density.cdf(0) - density.cdf(-1e-9)

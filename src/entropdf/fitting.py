@@ -145,7 +145,7 @@ def _density(
         method.name,
         result.summary,
         totals.rows,
-        totals.effective_rows,
+        data.size if data.copies else totals.effective_rows,
         int(result.parameters),
         float(result.normaliser_error),
         summaries,

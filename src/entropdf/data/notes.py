@@ -20,6 +20,10 @@ def data_notes(data: Observations, totals: Totals, source: Measurements | None) 
         notes.append(f"{totals.weightless_rows:,} rows were left out: their weight is 0.")
     if totals.effective_rows < totals.rows - 0.5:
         notes.append(f"The rows are weighted, and count as {totals.effective_rows:,.0f} equal ones.")
+    if data.copies:
+        notes.append(
+            f"Many rows are exact copies of others. They add weight, but count as {data.size:,.0f} rows."
+        )
     if totals.effective_rows < max(FEW_ROWS, 10 * data.dim):
         notes.append(
             f"With only {totals.effective_rows:.0f} rows little is known: the shape is kept simple and wide, "

@@ -1,6 +1,6 @@
 """The validated sample that methods fit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -25,10 +25,17 @@ class Observations:
     blur: Array  # half the width of each cell's rounding interval
     weights: Array  # positive; they add up to the effective sample size
     fences: Array  # (dim, 2): values outside them are outliers
+    copies: int = 0  # how many rows were folded into the weight of an identical one
     # Of streamed data, the rows outside this sample. Each runs a function on its own `Observations`.
     rest: tuple[Callable[[Callable[["Observations"], Any]], Any], ...] = ()
     checkpoint: Path | None = None  # where a long fit keeps its progress
     fingerprint: str = ""  # of the data and the settings, which a checkpoint must match
+
+    @classmethod
+    def of_points(cls, columns: Sequence[Column], z: Array, weights: Array) -> "Observations":
+        """Exact rows that are already in model coordinates."""
+        fences = np.tile([-np.inf, np.inf], (len(columns), 1))
+        return cls(tuple(columns), z, z, np.zeros_like(z), weights, fences)
 
     @property
     def dim(self) -> int:

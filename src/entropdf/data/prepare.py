@@ -1,6 +1,6 @@
 """Decide whether measurements can be fitted, describe their columns, and standardise them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -27,6 +27,11 @@ def prepare(data: Measurements, totals: Totals, point_masses: bool = True) -> Ob
     values = data.values
     described = [_describe(data, j, values[:, j], point_masses) for j in range(len(data.names))]
     columns, ties, limits = zip(*described, strict=True)
+    if any(tie.gridless for tie in ties) and len(merged := _without_copies(data, columns)) < 0.9 * len(data):
+        assert merged.weights is not None
+        size = np.log(min(effective_size(merged.weights), totals.effective_rows))
+        fewer = replace(totals, log_weight=size, log_square_weight=size)
+        return replace(prepare(merged, fewer, point_masses), copies=len(data) - len(merged))
     columns = tuple(
         column if column.periodic else replace(column, seen=(low, high))
         for column, (low, high) in zip(columns, totals.extremes.T.tolist(), strict=True)
@@ -46,6 +51,14 @@ def prepare(data: Measurements, totals: Totals, point_masses: bool = True) -> Ob
     observations = replace(observations, blur=blur, fences=model_fences)
     _check_independent(observations)
     return observations
+
+
+def _without_copies(data: Measurements, columns: Sequence[Column]) -> Measurements:
+    """Identical rows as one row with their joint weight. Copies would pass for evidence of spikes."""
+    on_atoms = np.all([column.at_atom(data.lower[:, j]) for j, column in enumerate(columns)], axis=0)
+    keys = np.c_[data.lower, data.upper, np.where(on_atoms, np.arange(len(data)), -1)]
+    _, first, copy_of = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+    return replace(data.rows(first), weights=np.bincount(copy_of.ravel(), data.weights).astype(float))
 
 
 def on_standardised(

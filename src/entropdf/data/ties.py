@@ -19,6 +19,7 @@ class Ties:
     chance: float = 0.0  # the share of the values on heaps that the fine step put there
     # Where the step varies: some values, how far the middle of each one's cell is from it, and its width.
     local: tuple[Array, Array, Array] | None = None
+    gridless: bool = False  # many values repeat, yet they are spaced as randomly as unrounded ones
 
     def cells(self, values: Array) -> tuple[Array | float, Array]:
         """How far the middle of each value's rounding cell is from it, and the cell's width."""
@@ -49,8 +50,9 @@ def explain_ties(ordered: Array) -> Ties:
         )
         spikes[:] = False
     spikes[np.argsort(-counts * spikes, kind="stable")[MAX_ATOMS:]] = False
+    atoms, repeats = values[spikes], counts[spikes]
     ties, values, counts = (
-        replace(ties, atoms=tuple(values[spikes].tolist())),
+        replace(ties, atoms=tuple(atoms.tolist())),
         values[~spikes],
         counts[~spikes],
     )
@@ -61,6 +63,9 @@ def explain_ties(ordered: Array) -> Ties:
     tied = _running_median(counts, 3) > 1
     if counts[tied].sum() < 0.2 * counts.sum():
         return ties
+    gaps = np.diff(values)[tied[1:]]
+    if len(gaps) >= 8 and np.median(np.abs(np.diff(np.log(gaps)))) > 0.75:  # about 1.1 for random points
+        ties = replace(ties, gridless=True, atoms=tuple(atoms[repeats > 20 * np.median(counts)].tolist()))
     middles, widths = (array[tied] for array in _tiles(values))
     typical = np.quantile(widths, 0.5, weights=counts[tied], method="inverted_cdf")
     return replace(ties, step=float(typical), local=(values[tied], middles - values[tied], widths))

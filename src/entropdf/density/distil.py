@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from entropdf.arrays import Array, Generator, in_blocks
+from entropdf.data.observations import Observations
 from entropdf.density.density import Density
-from entropdf.density.projection import as_observations
 from entropdf.methods.auto.chains import fit_chain, fit_margin
 from entropdf.methods.auto.opening import Opening
 from entropdf.methods.auto.ordering import best_order
@@ -35,7 +35,7 @@ def distil(density: Density, order: list[int]) -> tuple[Law, float]:
     """The chain, and its squared Hellinger distance from the density."""
     rng, tests, draws = np.random.default_rng(0), density._draws[:4096], density._draws[4096:]
     columns = [replace(column, periodic=False) for column in density.columns]  # the map cuts the circle open
-    data = as_observations(columns, draws)
+    data = Observations.of_points(columns, draws, np.ones(len(draws)))
     with one_blas_thread(), progress("Building the map", 3) as advance, np.errstate(over="ignore"):
         opening = Opening.of(data, "normal", rng)
         x = opening.rows(data, rng)

@@ -1,5 +1,6 @@
 """The mass of a box."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import product
@@ -45,7 +46,9 @@ def probability(density: Density, lower: Any, upper: Any) -> Probability:
     lows, highs = _ends(density, lower, -np.inf), _ends(density, upper, np.inf)
     pieces = [_pieces(*ends) for ends in zip(density.columns, lows, highs, strict=True)]
     masses = [_mass(density, np.array(box)) for box in product(*pieces)]
-    return Probability(min(sum(mass.value for mass in masses), 1.0), sum(mass.error for mass in masses))
+    return Probability(
+        min(math.fsum(mass.value for mass in masses), 1.0), math.fsum(mass.error for mass in masses)
+    )
 
 
 def _ends(density: Density, given: Any, default: float) -> Array:

@@ -11,7 +11,6 @@ from entropdf.data.column import Column
 from entropdf.data.observations import Observations
 from entropdf.density.density import Density
 from entropdf.methods.auto import Auto
-from entropdf.methods.base import Effort
 from entropdf.models.compound import Reordered
 from entropdf.models.curve import Curve
 from entropdf.models.law import Law
@@ -36,22 +35,17 @@ def project(density: Density, kept: list[int]) -> tuple[Law, float, list[str]]:
         if found := _integrated(density, kept[0], seeds, rng):
             return found[0], 0.0, [f"The other columns were integrated out, to about {found[1]:.1%}."]
         note = f"This marginal was fitted to {len(draws):,} draws; tails rarer than 1e-5 are extrapolated."
-        return refit(columns, draws[:, kept], "normal", rng)[0], 0.0, [note]
+        return refit(columns, draws[:, kept], rng)[0], 0.0, [note]
     if exact:
         return exact, density.report.normaliser_error, []
     if len(kept) == density.dim:
         return Reordered(density.law, tuple(kept)), density.report.normaliser_error, []
-    law, error = refit(columns, draws[:REFIT_DRAWS, kept], "normal", rng)
+    law, error = refit(columns, draws[:REFIT_DRAWS, kept], rng)
     return law, error, [f"This marginal was fitted to {REFIT_DRAWS:,} draws from the joint density."]
 
 
-def as_observations(columns: Sequence[Column], z: Array) -> Observations:
-    fences = np.tile([-np.inf, np.inf], (len(columns), 1))
-    return Observations(tuple(columns), z, z, np.zeros_like(z), np.ones(len(z)), fences)
-
-
-def refit(columns: Sequence[Column], z: Array, effort: Effort, rng: Generator) -> tuple[Law, float]:
-    fit = Auto().fit(as_observations(columns, z), effort, rng)
+def refit(columns: Sequence[Column], z: Array, rng: Generator) -> tuple[Law, float]:
+    fit = Auto().fit(Observations.of_points(columns, z, np.ones(len(z))), "normal", rng)
     return fit.law, fit.normaliser_error
 
 

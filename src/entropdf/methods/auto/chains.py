@@ -33,9 +33,7 @@ class ChainFit:
 
 
 def fit_margin(values: Array, weights: Array, effort: Effort, rng: Generator) -> Margin:
-    cells, fences = values[:, None], np.array([[-np.inf, np.inf]])
-    data = Observations((Column("a column"),), cells, cells, np.zeros_like(cells), weights, fences)
-    fit = fit_univariate(data, effort, rng)
+    fit = fit_univariate(Observations.of_points([Column("a column")], values[:, None], weights), effort, rng)
     assert isinstance(fit.law, Curve)
     return Margin(fit.law, fit.parameters)
 

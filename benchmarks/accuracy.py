@@ -1,6 +1,6 @@
 """Accuracy of the default fit beside its peers, and with each of its parts removed.
 
-    python benchmarks/accuracy.py [one] [several] [gallery]
+    python benchmarks/accuracy.py [one] [several] [modes] [gallery]
 
 The error is the squared Hellinger distance to the truth, plus 1 / (4n): that of a correct two-parameter
 family, so that luck near the limit counts for little. A gain is another error over ours.
@@ -14,7 +14,7 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
-from laws import BERLINET_DEVROYE, MARRON_WAND, RANDOM, print_table, squared_hellinger
+from laws import BERLINET_DEVROYE, MARRON_WAND, RANDOM, TWO_MODES, print_table, squared_hellinger
 from matplotlib.figure import Figure
 from peers import ours, peers_for
 from scipy.stats import gmean
@@ -102,11 +102,13 @@ def gallery(path):
 
 
 if __name__ == "__main__":
-    parts = sys.argv[1:] or ["one", "several", "gallery"]
+    parts = sys.argv[1:] or ["one", "several", "modes", "gallery"]
     if "one" in parts:
         run("Marron and Wand", MARRON_WAND, (200, 2000), 2, ABLATIONS_ONE)
         run("Berlinet and Devroye", BERLINET_DEVROYE, (200, 2000), 2, ABLATIONS_ONE)
     if "several" in parts:
         run("Random laws", RANDOM, (500, 4000), 1, ABLATIONS_SEVERAL)
+    if "modes" in parts:
+        run("Two modes", TWO_MODES, (4000,), 1, ABLATIONS_SEVERAL)
     if "gallery" in parts:
         gallery(Path(__file__).parents[1] / "docs" / "images" / "gallery.png")

@@ -230,6 +230,35 @@ RANDOM = {
 }
 
 
+def _ring():
+    def sample(n, rng):
+        return rng.normal(1, 0.12, (n, 1)) * stats.uniform_direction(2).rvs(n, random_state=rng)
+
+    return Law(
+        lambda x: stats.norm.logpdf(np.hypot(*x.T), 1, 0.12) - np.log(2 * np.pi * np.hypot(*x.T)), sample
+    )
+
+
+def _branches():
+    """Four columns after the first, each on one of two branches that cross."""
+
+    def logpdf(x):
+        branches = stats.norm.logpdf(x[:, 1:], [1.5 * np.sin(x[:, :-1]), -1.5 * np.sin(x[:, :-1])], 0.25)
+        return stats.norm.logpdf(x[:, 0]) + (np.logaddexp(*branches) - np.log(2)).sum(1)
+
+    def sample(n, rng):
+        columns = [rng.normal(size=n)]
+        for _ in range(4):
+            columns.append(rng.normal(1.5 * np.sin(columns[-1]) * rng.choice([-1, 1], n), 0.25))
+        return np.column_stack(columns)
+
+    return Law(logpdf, sample)
+
+
+# Chosen because a column has two modes given the others, which the random laws hardly have.
+TWO_MODES = {"ring, d = 2": _ring(), "branches, d = 5": _branches()}
+
+
 def squared_hellinger(truth, estimate, draws=2000):
     """From draws of both laws, so that every term lies between 0 and 1."""
     rng = np.random.default_rng(1)

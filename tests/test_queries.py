@@ -101,7 +101,9 @@ def test_one_dimension_matches_scipy(frozen):
 
 
 @pytest.mark.parametrize(
-    "frozen", [stats.lognorm(1), stats.norm(5e9, 1e8), stats.t(2), stats.uniform()], ids=str
+    "frozen",
+    [stats.lognorm(1), stats.norm(5e9, 1e8), stats.t(2), stats.uniform()],
+    ids=lambda law: law.dist.name,
 )
 def test_fitted_tails_invert(frozen):
     density, p = entropdf.fit(frozen.rvs(500, random_state=0)), np.logspace(-14, -0.1, 60)

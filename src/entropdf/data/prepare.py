@@ -128,6 +128,8 @@ def _describe(
             f"Column {name!r} runs from {ordered[0]:g} to {ordered[-1]:g}, but its middle half spans "
             f"{scale:g}. Remove values that are errors, or fit its logarithm."
         )
+    if column.periodic and high - low > 1e9 * scale:
+        raise DataError(f"Column {name!r} fills almost none of its period. Check the period's units.")
     # An origin at an edge keeps full precision there, where densities have their poles.
     origin = float(median)
     for edges in ((ordered[0], ordered[-1]), atoms, (low, high)):

@@ -62,6 +62,10 @@ class StudentMixture(Law):
     def parameters(self) -> int:
         return len(self.weights) * (self.dim + 1) * (self.dim + 2) // 2
 
+    def __str__(self) -> str:
+        law, parts = "normal" if self.dof.min() > 100 else "Student's t", len(self.weights)
+        return f"a mixture of {parts} {law} laws" if parts > 1 else f"a multivariate {law} law"
+
     @cached_property
     def roots(self) -> Array:
         return np.linalg.cholesky(self.shapes)

@@ -101,10 +101,10 @@ class Expectation:
     def _best_dof(self, distances: Array, offsets: Array, weights: Array, dof: float) -> float:
         """Among the neighbouring values, with the scale that keeps the typical distance."""
         index = int(np.abs(np.log(_DOFS / dof)).argmin())
-        options = _DOFS[max(index - 2, 0) : index + 2]
+        options = _DOFS[max(index - 2, 0) : index + 3]
         fits = []
         for option in options:
-            stretch = (1 + 0.6 / option) / (1 + 0.6 / dof)
+            stretch = (1 + 1.5 / option) / (1 + 1.5 / dof)
             rescaled = distances * stretch, offsets + self.dim / 2 * np.log(stretch)
             fits.append((weights * self._shares(*rescaled, option)[1]).sum() + (option == NORMAL_DOF))
         return float(options[np.argmax(fits)])
@@ -144,7 +144,11 @@ class Expectation:
         start = self.maximise(
             (weights * fading)[:, None], shrinkage, 9.0 if self.flexible_dof else NORMAL_DOF
         )
-        return self.run(start, weights, shrinkage, 20 if self.flexible_dof else 0, 0.05)
+        for _ in range(6 if self.flexible_dof else 0):  # a run moves the degrees of freedom only a little
+            previous, start = start.dof, self.run(start, weights, shrinkage, 8, 0.05)
+            if start.dof == previous:
+                break
+        return start
 
     def scattered(
         self, parts: int, weights: Array, shrinkage: Shrinkage, dof: float, rng: Generator

@@ -25,8 +25,10 @@ class Entrant:
     normaliser_error: float = 0.0
 
     @classmethod
-    def tested(cls, name: str, law: Law, parameters: float, tests: Array, error: float = 0.0) -> "Entrant":
-        return cls(name, in_blocks(law.logpdf, tests), parameters, lambda: law, 0.0, error)
+    def tested(
+        cls, name: str, law: Law, parameters: float, tests: Array, price: float, error: float = 0.0
+    ) -> "Entrant":
+        return cls(name, in_blocks(law.logpdf, tests), parameters, lambda: law, price, error)
 
 
 def blend(entrants: list[Entrant], weights: Array) -> Fit:

@@ -13,7 +13,7 @@ from entropdf.errors import DataError
 from entropdf.methods.auto.blending import Entrant, blend
 from entropdf.methods.auto.opening import Opening
 from entropdf.methods.auto.race import PLANS, STAGES, Plan, Race
-from entropdf.methods.auto.refinement import Refinement
+from entropdf.methods.auto.refinement import SAMPLE_PRICE, Refinement
 from entropdf.methods.base import Effort, Fit
 from entropdf.models.compound import Stack
 from entropdf.models.law import Law
@@ -101,8 +101,9 @@ def _race_and_refine(
             if path:
                 archive.write(saved, path)
             advance()
-    first = Entrant.tested(saved.summary, saved.law, saved.parameters, x[tests], saved.normaliser_error)
-    first = replace(first, price=10.0)  # the test rows are too few to see all that more rows have gained
+    first = Entrant.tested(
+        saved.summary, saved.law, saved.parameters, x[tests], 1.5 * SAMPLE_PRICE, saved.normaliser_error
+    )
     return blend([first, *saved.refinement.entrants(x[tests])], data.weights[tests])
 
 

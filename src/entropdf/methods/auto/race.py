@@ -59,11 +59,11 @@ class _View:
 
     @property
     def best(self) -> MixtureFit:
-        return max(self.fits, key=lambda fit: fit.score)
+        return max(self.fits, key=lambda fit: fit.score - _price(fit.state[0].parameters) / self.race.size)
 
     @property
     def score(self) -> float:
-        return self.race.score(self.best.held_out + self.to_rows)
+        return self.race.score(max(self.fits, key=lambda fit: fit.score).held_out + self.to_rows)
 
     def _promising(self) -> bool:
         if len(self.fits) < 4:
@@ -82,9 +82,7 @@ class _View:
             and (fit := next(self._growth, None))
         ):
             self.fits.append(fit)
-            law = "normal" if fit.state.dof > 100 else "Student's t"
-            name = f"a mixture of {fit.parts} {law} laws" if fit.parts > 1 else f"a multivariate {law} law"
-            name += " of the columns' normal scores" * bool(self.margins)
+            name = str(fit.state[0]) + " of the columns' normal scores" * bool(self.margins)
             count = fit.state[0].parameters
             entrant = Entrant(
                 name, fit.held_out + self.to_rows, count, partial(self._build, fit), 1 + _price(count)

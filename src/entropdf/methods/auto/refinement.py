@@ -13,6 +13,7 @@ from entropdf.models.student_mixture import StudentMixture
 from entropdf.record import Record
 from entropdf.training.em import absorb
 
+SAMPLE_PRICE = 20.0  # nats
 BLOCK = 8192  # rows, in a step of EM
 
 
@@ -45,17 +46,26 @@ class Refinement(Record):
         return replace(self, mixtures=mixtures, layers=layers, buckets=self.buckets + 1, blocks=blocks)
 
     def entrants(self, tests: Array) -> list[Entrant]:
-        laws: list[tuple[str, Law, int]] = []
+        """A model pays for whatever it still takes from the sample alone: the test rows are too few to."""
+        laws: list[tuple[str, Law, int, float]] = []
         for margins, mixture in self.mixtures:
-            name = f"a mixture of {len(mixture.weights)} laws" + " of the columns' normal scores" * any(
-                margins
+            name = str(mixture) + " of the columns' normal scores" * any(margins)
+            laws.append(
+                (name, Warped.around(margins, mixture), mixture.parameters, SAMPLE_PRICE * any(margins))
             )
-            laws.append((name, Warped.around(margins, mixture), mixture.parameters))
         if self.chain:
             from entropdf.methods.auto.chain_networks import with_networks
 
             count = sum(weights.size + biases.size for weights, biases in self.layers)
             laws.append(
-                ("a chain of regressions and networks", with_networks(self.chain, self.layers), count)
+                (
+                    "a chain of regressions and networks",
+                    with_networks(self.chain, self.layers),
+                    count,
+                    SAMPLE_PRICE,
+                )
             )
-        return [Entrant.tested(f"{name} trained on all rows", law, count, tests) for name, law, count in laws]
+        return [
+            Entrant.tested(f"{name} trained on all rows", law, count, tests, price)
+            for name, law, count, price in laws
+        ]

@@ -280,3 +280,9 @@ def test_queries_follow_the_structure_of_a_blend():
     first, second = (density.conditional({0: 2.0, 4: 1.0}) for density in (structured, general))
     np.testing.assert_allclose(first.logpdf(x[:20, :4]), second.logpdf(x[:20, :4]), atol=0.01)
     np.testing.assert_allclose(first.sample(20_000, 0).mean(0), second.sample(20_000, 0).mean(0), atol=0.03)
+
+
+def test_the_best_order_puts_a_cause_first(banana):
+    chain = banana.marginal(["b", "a"]).triangular("best")
+    assert chain.order == ("a", "b")
+    assert chain.distance < 1e-3

@@ -101,8 +101,9 @@ def _race_and_refine(
             if path:
                 archive.write(saved, path)
             advance()
+    name = "the blend that won on a sample" if isinstance(saved.law, Stack) else saved.summary
     first = Entrant.tested(
-        saved.summary, saved.law, saved.parameters, x[tests], 1.5 * SAMPLE_PRICE, saved.normaliser_error
+        name, saved.law, saved.parameters, x[tests], 1.5 * SAMPLE_PRICE, saved.normaliser_error
     )
     return blend([first, *saved.refinement.entrants(x[tests])], data.weights[tests])
 

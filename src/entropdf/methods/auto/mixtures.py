@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from entropdf.arrays import Array, Generator
+from entropdf.models.compound import Margins
 from entropdf.models.student_mixture import StudentMixture
 from entropdf.training.em import Expectation, Mixtures, Shrinkage, split
 from entropdf.training.validation import held_out, robust_mean
@@ -36,6 +37,10 @@ class MixtureFit:
         alike = np.abs(log_densities[:, None] - log_densities).mean(-1) < 0.01
         kept, counts = np.unique(alike.argmax(1), return_counts=True)
         return StudentMixture.joined(counts, [state[fold] for fold in kept])
+
+
+def mixture_name(mixture: StudentMixture, margins: Margins) -> str:
+    return f"{mixture} of the columns' normal scores" if any(margins) else str(mixture)
 
 
 def grow_mixtures(x: Array, weights: Array, folds: int, rng: Generator) -> Iterator[MixtureFit]:

@@ -9,7 +9,7 @@ import numpy as np
 from entropdf.arrays import Array, Generator
 from entropdf.methods.auto.blending import Entrant
 from entropdf.methods.auto.chains import ChainFit, Margin, fit_chain, fit_margin
-from entropdf.methods.auto.mixtures import MixtureFit, grow_mixtures
+from entropdf.methods.auto.mixtures import MixtureFit, grow_mixtures, mixture_name
 from entropdf.methods.auto.ordering import ORDERING_ROWS, best_order
 from entropdf.methods.auto.refinement import Refinement
 from entropdf.methods.auto.rotation import best_frame
@@ -82,7 +82,7 @@ class _View:
             and (fit := next(self._growth, None))
         ):
             self.fits.append(fit)
-            name = str(fit.state[0]) + " of the columns' normal scores" * bool(self.margins)
+            name = mixture_name(fit.state[0], self.margins)
             count = fit.state[0].parameters
             entrant = Entrant(
                 name, fit.held_out + self.to_rows, count, partial(self._build, fit), 1 + _price(count)

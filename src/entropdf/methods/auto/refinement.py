@@ -6,6 +6,7 @@ import numpy as np
 
 from entropdf.arrays import Array, Generator
 from entropdf.methods.auto.blending import Entrant
+from entropdf.methods.auto.mixtures import mixture_name
 from entropdf.models.chain import Chain
 from entropdf.models.compound import Margins, Warped, to_scores
 from entropdf.models.law import Law
@@ -49,7 +50,7 @@ class Refinement(Record):
         """A model pays for whatever it still takes from the sample alone: the test rows are too few to."""
         laws: list[tuple[str, Law, int, float]] = []
         for margins, mixture in self.mixtures:
-            name = str(mixture) + " of the columns' normal scores" * any(margins)
+            name = mixture_name(mixture, margins)
             laws.append(
                 (name, Warped.around(margins, mixture), mixture.parameters, SAMPLE_PRICE * any(margins))
             )

@@ -1,37 +1,48 @@
 """Models saved by earlier versions open, and give the numbers that they gave then.
 
-`saved/` holds, for each format version, models that between them use every kind of record, and
-`expected.json` their log-densities at the time. Add files to it; never replace one.
+`saved/` holds, for each format version, models that between them use every kind of record, unit and head.
+`answers.json` holds what the version that saved them answered. Add files to it; never replace one.
 """
 
 import json
 import re
 import zipfile
-from inspect import isabstract
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import entropdf
-from entropdf.record import Record
+from entropdf.models.additive import BUMPS
+from entropdf.models.network import ACTIVATIONS
 
 SAVED = Path(__file__).parent / "saved"
-EXPECTED = json.loads((SAVED / "expected.json").read_text())
+ANSWERS = json.loads((SAVED / "answers.json").read_text())
 
 
-@pytest.mark.parametrize("name", EXPECTED)
-def test_a_saved_model_gives_the_same_numbers(name):
-    points, log_densities = EXPECTED[name]
-    np.testing.assert_allclose(entropdf.load(SAVED / name).logpdf(points), log_densities, rtol=1e-9)
+def descriptions(pattern):
+    return "".join(zipfile.ZipFile(path).read("model.json").decode() for path in SAVED.glob(pattern))
 
 
-def test_every_kind_of_model_record_is_covered():
-    entropdf.load(SAVED / next(iter(EXPECTED)))
-    descriptions = "".join(zipfile.ZipFile(SAVED / name).read("model.json").decode() for name in EXPECTED)
-    kinds = {
-        name
-        for name, kind in Record.kinds.items()
-        if kind.__module__.startswith(("entropdf.models", "entropdf.density")) and not isabstract(kind)
+@pytest.mark.parametrize("resaved", [False, True])
+@pytest.mark.parametrize("name", ANSWERS)
+def test_a_saved_model_gives_the_same_numbers(name, resaved, tmp_path):
+    density, expected = entropdf.load(SAVED / name), dict(ANSWERS[name])
+    if resaved:
+        density.save(tmp_path / "model")
+        density = entropdf.load(tmp_path / "model")
+    points = expected.pop("points")
+    assert str(density.report) == expected.pop("report")
+    queries = {
+        "draws": lambda: density.sample(3, rng=4),
+        "mean": density.mean,
+        "constraints": lambda: density.formula.constraints(points),
     }
-    assert kinds <= set(re.findall(r'"kind": "(\w+)"', descriptions))
+    for query, numbers in expected.items():
+        answer = queries[query]() if query in queries else getattr(density, query)(points)
+        np.testing.assert_allclose(answer, numbers, rtol=1e-9, atol=1e-12, err_msg=query)
+
+
+def test_every_kind_of_unit_is_covered():
+    words = set(re.findall(r'"(\w+)"', descriptions("v1-*")))
+    assert {"slope", "square", "product", "patch", *BUMPS, *ACTIVATIONS, "Head"} <= words

@@ -4,7 +4,6 @@ import io
 import json
 import zipfile
 from collections.abc import Callable
-from dataclasses import fields
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,10 +14,11 @@ from entropdf.arrays import Array
 from entropdf.atomic import atomic_path
 from entropdf.errors import DataError
 from entropdf.limits import MAX_MODEL_BYTES
+from entropdf.migration import from_format_1
 from entropdf.record import Record
 
 FORMAT = "entropdf"
-VERSION = 1
+VERSION = 2
 _MANIFEST = "model.json"
 Kind = TypeVar("Kind", bound=Record)
 
@@ -55,7 +55,8 @@ def read(
                     f"This one reads up to version {VERSION}: upgrade it."
                 )
             arrays = [_array(archive.read(f"{index}.npy")) for index in range(len(archive.infolist()) - 1)]
-        record = _decode(manifest["content"], arrays)
+        content = manifest["content"]
+        record = _decode(from_format_1(content) if manifest["version"] == 1 else content, arrays)
         if not isinstance(record, kind):
             raise ValueError(f"it holds a {type(record).__name__}")
         if verify:
@@ -81,8 +82,8 @@ def _array(content: bytes) -> Array:
 
 def _encode(value: Any, arrays: list[Array]) -> Any:
     if isinstance(value, Record):
-        content = {field.name: _encode(getattr(value, field.name), arrays) for field in fields(value)}
-        return {"kind": type(value).__name__, "fields": content}
+        content = {key: _encode(getattr(value, name), arrays) for key, name in value.field_names().items()}
+        return {"tag": value.tag, "values": content}
     if isinstance(value, np.ndarray):
         index = next((index for index, array in enumerate(arrays) if array is value), len(arrays))
         arrays[index : index + 1] = [value]
@@ -103,6 +104,6 @@ def _decode(value: Any, arrays: list[Array]) -> Any:
         return float(value["float"])
     if "array" in value:
         return arrays[value["array"]]
-    return Record.kinds[value["kind"]](
-        **{name: _decode(item, arrays) for name, item in value["fields"].items()}
-    )
+    kind = Record.tagged[value["tag"]]
+    names = kind.field_names()
+    return kind(**{names[key]: _decode(item, arrays) for key, item in value["values"].items()})

@@ -12,6 +12,7 @@ import numpy as np
 from entropdf import __version__
 from entropdf.data.column import Column
 from entropdf.data.condense import condense
+from entropdf.data.labels import BOOLEANS
 from entropdf.data.measurements import Declared, Measurements
 from entropdf.data.notes import data_notes
 from entropdf.data.observations import Observations
@@ -33,6 +34,7 @@ def fit(
     method: str | Method = "auto",
     *,
     weights: Any = None,
+    kinds: Any = None,
     bounds: Any = None,
     periodic: Any = None,
     effort: Effort = "normal",
@@ -54,7 +56,9 @@ def fit(
             file or of a folder of files, or a Dask frame or array. NaN marks a missing cell.
         method: A method's name, or an object such as `NeuralMaxEnt(hidden=(8, 4))`.
         weights: One for each row, or a column's name. Only their ratios matter.
-        bounds: `(low, high)`, with None for an open end. The density is 0 outside.
+        kinds: "continuous", "count" or "category". Inferred where it is left out.
+        bounds: `(low, high)`, with None for an open end. The density is 0 outside. Where they are left
+            out, values that keep one sign are bounded at 0, and shares at 1 or 100.
         periodic: The ends of one period, such as `(0, 360)`.
         effort: "fast", "normal" or "thorough".
         rng: What `numpy.random.default_rng` takes. The same seed gives the same density.
@@ -68,7 +72,7 @@ def fit(
     chosen = resolve(method)
     if effort not in get_args(Effort):
         raise DataError(f"There is no effort {effort!r}. Choose one of: {', '.join(get_args(Effort))}.")
-    declared = Declared(weights, bounds, periodic, right_censored, left_censored, interval_end)
+    declared = Declared(weights, bounds, periodic, right_censored, left_censored, interval_end, kinds)
     source = open_source(data, columns, declared, read_options)
     reading = source.read()
     totals, settings = reading.totals, _settings(chosen, effort, rng, declared, read_options)
@@ -100,12 +104,14 @@ def _observe(data: Measurements, totals: Totals, method: Method) -> Observations
         "weights": totals.effective_rows < totals.rows - 1e-3,
         "bounds": np.isfinite(data.limits[~data.periodic]).any(),
         "periodic columns": data.periodic.any(),
+        "counts": "count" in data.kinds,
+        "categories": "category" in data.kinds,
         "censoring": totals.cells[1:].any(),
         "missing cells": totals.cells[0].any(),
     }
     if unmet := [need for need, present in needs.items() if present and need not in method.honours]:
         raise DataError(f"Method {method.name!r} can't honour {' or '.join(unmet)}. Use method 'auto'.")
-    return prepare(condense(data) if len(data.names) == 1 else data, totals, "point masses" in method.honours)
+    return prepare(condense(data) if len(data.names) == 1 else data, totals, "counts" in method.honours)
 
 
 def _settings(
@@ -132,12 +138,14 @@ def _density(
     summaries = tuple(
         ColumnSummary(
             column.name,
-            float(totals.means[j]),
+            None if column.labels and column.labels != BOOLEANS else float(totals.means[j]),
             *column.seen,
             missing=int(totals.cells[0, j]),
             censored=int(totals.cells[1:, j].sum()),
             step=column.step,
-            point_masses=column.atoms,
+            point_masses=column.atoms if column.kind == "continuous" else (),
+            kind=column.kind,
+            levels=column.labels or column.atoms if column.kind == "category" else (),
         )
         for j, column in enumerate(data.columns)
     )

@@ -9,7 +9,6 @@ import numpy as np
 from scipy import stats
 
 from entropdf.arrays import Array, Generator, logsumexp, sobol_points
-from entropdf.data.column import Column
 from entropdf.data.measurements import Measurements
 from entropdf.data.ties import explain_ties
 from entropdf.density.density import Density
@@ -73,7 +72,7 @@ class HeldOut:
     def scores(self, density: Density, which: Any = slice(None)) -> Array:
         """The log-density of scored rows; for a censored value, the log of its interval's probability."""
         lower, upper = (ends[self.scored[which]] for ends in (self.rows.lower, self.rows.upper))
-        on_atom = by_column(density.columns, Column.at_atom, lower) > 0
+        on_atom = by_column(density.columns, lambda column, x: column.at_atom(x), lower) > 0
         nodes = sobol_points(CELL_NODES if self.widths.any() else 1, density.dim, np.random.default_rng(0))
         points = self.starts[which] + (self.offsets[which] + nodes[:, None]) % 1 * self.widths[which]
         heights = density.logpdf(np.where(on_atom, lower, points)).reshape(len(nodes), -1)

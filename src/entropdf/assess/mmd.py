@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist
 from scipy.stats import qmc
 
 from entropdf.arrays import Array, Generator
+from entropdf.data.column import Column
 from entropdf.data.inputs import as_table, named_columns
 from entropdf.density.density import Density
 from entropdf.density.points import as_points
@@ -101,7 +102,11 @@ def _points(side: Any, names: tuple[str, ...] | None, rng: Generator) -> Array:
         return (
             points[:, list(map(side.names.index, names))] if names and {*names} == {*side.names} else points
         )
-    points = as_points(side, names)[0] if names and _names(side) else as_table(side).values
+    points = (
+        as_points(side, [Column(name) for name in names])[0]
+        if names and _names(side)
+        else as_table(side).values
+    )
     if not len(points):
         raise DataError("A sample is empty, so it has no distance to anything.")
     if len(bad := np.flatnonzero(~np.isfinite(points).all(1))):

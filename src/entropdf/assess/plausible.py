@@ -13,7 +13,7 @@ import numpy as np
 from scipy import special
 
 from entropdf.arrays import Array, Generator, softmax
-from entropdf.data.column import GAP, Column
+from entropdf.data.column import Column
 from entropdf.models.curve import Curve, Tail
 from entropdf.training.cells import Cells
 from entropdf.training.scoring import solve
@@ -30,13 +30,13 @@ _HAZARDS = np.r_[np.linspace(0, 10, 81)[:-1], np.linspace(10, 38, 57)]
 def plausible_curves(
     curve: Curve, cells: Cells, column: Column, parameters: int, count: int, rng: Generator
 ) -> list[Curve]:
-    posteriors = []
-    for fit, counts, gaps in ((curve.mirror, cells.mirror, -column.gaps), (curve, cells, column.gaps + GAP)):
+    posteriors, atoms = [], np.array(column.box(np.array(column.atoms)))
+    for fit, counts, gaps in ((curve.mirror, cells.mirror, -atoms[0]), (curve, cells, atoms[1])):
         # A tail that holds a point mass, or that meets the other end of a circle, is no Pareto tail.
         options = [] if column.periodic else _tail_posteriors(fit, counts)
         posteriors.append([option for option in options if (option.threshold >= gaps).all()])
     curves = []
-    for tilt in _bulk_tilts(curve, cells, column.gaps, parameters, count, rng):
+    for tilt in _bulk_tilts(curve, cells, atoms, parameters, count, rng):
         other = Curve.normalised(curve.knots, curve.heights + tilt, curve.left, curve.right)
         for options in posteriors:
             other = other.mirror
@@ -46,7 +46,7 @@ def plausible_curves(
 
 
 def _bulk_tilts(
-    curve: Curve, cells: Cells, gaps: Array, parameters: int, count: int, rng: Generator
+    curve: Curve, cells: Cells, atoms: Array, parameters: int, count: int, rng: Generator
 ) -> Array:
     """Draws of a log-density's change at the curve's knots, by Laplace's approximation."""
     reach, units = -special.ndtri(min(1 / cells.size, 0.1)), 2 * cells.size**0.2 + min(parameters, 40) / 2 + 2
@@ -62,7 +62,7 @@ def _bulk_tilts(
         np.maximum(np.diff(curve.cdf(cells.edges)), 1e-14),
         (cells.edges[1:] + cells.edges[:-1]) / 2,
     )
-    outputs = bumps(cells.centres, [(middles > gap) & (middles < gap + GAP) for gap in gaps])
+    outputs = bumps(cells.centres, [(middles > start) & (middles < end) for start, end in atoms.T])
     scores = outputs - (outputs @ masses)[:, None]
     information = cells.information(masses, scores / np.sqrt(cells.dispersion))
     precision = information + np.diag(cells.size * (outputs**2 @ masses) / FREEDOM + 1.0)
@@ -71,7 +71,7 @@ def _bulk_tilts(
     )
     noise = np.linalg.solve(np.linalg.cholesky(precision).T, rng.normal(size=(len(mode), count))).T
     middles = np.where(np.diff(curve.knots) > 1e-12, (curve.knots[1:] + curve.knots[:-1]) / 2, np.nan)
-    segments = [np.abs(middles - gap - GAP / 2) < GAP / 2 for gap in gaps]
+    segments = [(middles > start) & (middles < end) for start, end in atoms.T]
     return (mode + noise) @ bumps(
         curve.knots, [np.r_[flags, False] | np.r_[False, flags] for flags in segments]
     )

@@ -31,7 +31,7 @@ class Uniform:
     def of(cls, density: Density, rows: Measurements, rng: Generator) -> "Uniform":
         """A rounded or censored value, or a point mass, goes to a random place in its share of [0, 1]."""
         shifts, widths = rounding(rows)
-        shifts[by_column(density.columns, Column.at_atom, rows.lower) > 0] = 0
+        shifts[by_column(density.columns, lambda column, x: column.at_atom(x), rows.lower) > 0] = 0
         rows = replace(rows, lower=rows.lower + shifts, upper=rows.upper + shifts)
         blur = widths / [2 * column.scale for column in density.columns]
         lower, upper = replace(standardise(rows, density.columns, np.ones(len(rows))), blur=blur).intervals()

@@ -19,8 +19,8 @@ def condense(data: Measurements, kept: int = KEPT) -> Measurements:
     if len(data) <= 4 * kept:
         return data
     if data.upper is data.lower and data.weights is None:
-        starts = _run_starts(len(data), kept)
-        points = np.sort(data.lower[:, 0])[(starts[:-1] + starts[1:]) // 2, None]
+        starts = _run_starts(ordered := np.sort(data.lower[:, 0]), kept)
+        points = ordered[(starts[:-1] + starts[1:]) // 2, None]
         return replace(
             data, lower=points, upper=points, weights=np.diff(starts).astype(float), row_numbers=None
         )
@@ -32,9 +32,10 @@ def condense(data: Measurements, kept: int = KEPT) -> Measurements:
     pieces = []
     for kind in np.unique(kinds):
         rows = np.flatnonzero(kinds == kind)
-        rows = rows[np.argsort((lower if np.isfinite(lower[rows[0]]) else upper)[rows])]
+        ends = lower if np.isfinite(lower[rows[0]]) else upper
+        rows = rows[np.argsort(ends[rows])]
         sums = np.r_[0, np.cumsum(weights[rows])]
-        starts = _run_starts(len(rows), max(int(kept * len(rows) / len(data)), 256))
+        starts = _run_starts(ends[rows], max(int(kept * len(rows) / len(data)), 256))
         middles = (sums.searchsorted((sums[starts[:-1]] + sums[starts[1:]]) / 2) - 1).clip(
             starts[:-1], starts[1:] - 1
         )
@@ -42,5 +43,10 @@ def condense(data: Measurements, kept: int = KEPT) -> Measurements:
     return Measurements.joined(pieces)
 
 
-def _run_starts(count: int, runs: int) -> Array:
-    return np.unique(np.round(count * np.sin(np.linspace(0, np.pi / 2, runs)) ** 2).astype(np.int64))
+def _run_starts(ordered: Array, runs: int) -> Array:
+    """A value that fills a run, or that is one of few, shares no run: its weight stays exact."""
+    starts = np.unique(np.round(len(ordered) * np.sin(np.linspace(0, np.pi / 2, runs)) ** 2).astype(np.int64))
+    if np.count_nonzero(changes := ordered[1:] > ordered[:-1]) < runs:
+        return np.union1d(starts, np.flatnonzero(changes) + 1)
+    repeated = ordered[starts[:-2]][ordered[starts[:-2]] == ordered[starts[1:-1]]]
+    return np.union1d(starts, [ordered.searchsorted(repeated), ordered.searchsorted(repeated, "right")])

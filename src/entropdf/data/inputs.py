@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from entropdf.arrays import Array
+from entropdf.data.labels import BOOLEANS, Labels, check_level_count, encode, is_missing
 from entropdf.data.table import ColumnKey, Table, column_index
 from entropdf.errors import DataError
 from entropdf.limits import MAX_CELLS_IN_MEMORY
@@ -27,19 +28,14 @@ def as_numbers(values: Any, what: str) -> Array:
     """A float64 array, NaN where a value is missing or masked. It may share memory with `values`."""
     if isinstance(values, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(values), np.nan, as_numbers(values.data, what))
-    try:
-        array = np.asarray(values)
-    except ValueError:
-        raise DataError(f"The rows of {what} differ in length. Mark missing cells with NaN.") from None
+    array = _cells(values)
     if array.dtype.kind in "biuf":
         return array.astype(np.float64, copy=False)
-    if not isinstance(values, np.ndarray) and array.dtype.kind != "O":
-        array = np.asarray(values, dtype=object)  # one stray word must not turn every cell into text
     numbers = np.empty(array.shape)
     for position, cell in np.ndenumerate(array):
         if array.dtype.kind == "O" and isinstance(cell, Real | Decimal | np.bool_):
             numbers[position] = float(cell)
-        elif cell is None or type(cell).__name__ == "NAType":
+        elif is_missing(cell):
             numbers[position] = np.nan
         else:
             kind = _KINDS.get(np.asarray(cell).dtype.kind, f"objects of type {type(cell).__name__}")
@@ -49,6 +45,34 @@ def as_numbers(values: Any, what: str) -> Array:
                 "convert the values, or leave them out (`columns=` picks the columns to fit)."
             )
     return numbers
+
+
+def as_column(values: Any, name: str) -> tuple[Array, Labels | None]:
+    """A column as numbers, with its labels if it is a category: booleans, text, or a categorical dtype."""
+    dtype = getattr(values.to_native() if hasattr(values, "to_native") else values, "dtype", None)
+    coded = str(dtype).lower().startswith(("categor", "enum"))
+    order = list(dtype.categories) if hasattr(dtype, "ordered") or str(dtype).startswith("Enum") else []  # type: ignore[union-attr]
+    what, cells = f"column {name!r}", _cells(values)
+    if cells.dtype.kind in "OUT" and cells.ndim == 1:
+        types = set(map(type, known := [cell for cell in cells.tolist() if not is_missing(cell)]))
+        if types and all(issubclass(kind, str) for kind in types):
+            check_level_count(name, len(distinct := set(known)))
+            labels = tuple(str(label) for label in order or sorted(distinct) if label in distinct)
+            return encode(cells, labels, what), labels
+        if types and types <= {bool, np.bool_}:
+            return as_numbers(cells, what), BOOLEANS
+    return as_numbers(cells, what), BOOLEANS if cells.dtype == bool else () if coded else None
+
+
+def _cells(values: Any) -> Array:
+    """An array in which one stray word has not turned every cell into text."""
+    if isinstance(values, np.ndarray):
+        return values
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise DataError("The rows of the data differ in length. Mark missing cells with NaN.") from None
+    return array if array.dtype.kind in "biufO" or hasattr(values, "dtype") else np.asarray(values, object)
 
 
 def named_columns(data: Any) -> list[tuple[str, Any]] | None:
@@ -69,9 +93,9 @@ def named_columns(data: Any) -> list[tuple[str, Any]] | None:
     if isinstance(frame, nw.LazyFrame):
         frame = frame.collect()
     if isinstance(frame, nw.Series):
-        return [("x" if frame.name in (None, "") else str(frame.name), frame.to_numpy())]
+        return [("x" if frame.name in (None, "") else str(frame.name), frame)]
     if isinstance(frame, nw.DataFrame):
-        return [(str(series.name), series.to_numpy()) for series in frame.iter_columns()]
+        return [(str(series.name), series) for series in frame.iter_columns()]
     return None
 
 
@@ -98,20 +122,23 @@ def as_table(data: Any, columns: Sequence[ColumnKey] | None = None, extra: Seque
             f"The data has more than {MAX_CELLS_IN_MEMORY:,} cells, the most that is fitted in memory. "
             "Save it as Parquet and pass the path, or pass a Dask frame."
         )
-    if (named := named_columns(data)) is not None:
-        chosen = [named[j] for j in pick_columns([name for name, _ in named], columns, extra)]
-        arrays = [as_numbers(values, f"column {name!r}") for name, values in chosen]
-        if not arrays:
-            raise DataError("The data is empty: it has no columns.")
-        if len({array.shape for array in arrays}) > 1 or arrays[0].ndim != 1:
-            raise DataError("The columns must be flat and of equal length.")
-        return Table(tuple(name for name, _ in chosen), np.column_stack(arrays))
-    values = as_numbers(data, "the data")
-    if values.ndim > 2:
-        raise DataError(f"The data has shape {values.shape}. Give it as (rows,) or (rows, columns).")
-    values = values if values.ndim == 2 else values.reshape(-1, 1)
-    names = default_names(values.shape[1])
-    if columns is None and not extra:
-        return Table(names, values)
-    positions = pick_columns(names, columns, extra)
-    return Table(tuple(names[j] for j in positions), values[:, positions])
+    if (named := named_columns(data)) is None:
+        cells = _cells(data)
+        if cells.ndim > 2:
+            raise DataError(f"The data has shape {cells.shape}. Give it as (rows,) or (rows, columns).")
+        cells = cells if cells.ndim == 2 else cells.reshape(-1, 1)
+        names = default_names(cells.shape[1])
+        if cells.dtype.kind in "iuf" and columns is None and not extra:
+            return Table(names, as_numbers(cells, "the data"))
+        named = list(zip(names, cells.T, strict=True))
+    chosen = [named[j] for j in pick_columns([name for name, _ in named], columns, extra)]
+    if not chosen:
+        raise DataError("The data is empty: it has no columns.")
+    fitted = len(chosen) - len(extra)
+    read = {name: as_column(values, name) for name, values in chosen[:fitted]}
+    arrays = [array for array, _ in read.values()]
+    arrays += [as_numbers(values, f"column {name!r}") for name, values in chosen[fitted:]]
+    if len({array.shape for array in arrays}) > 1 or arrays[0].ndim != 1:
+        raise DataError("The columns must be flat and of equal length.")
+    categories = {name: labels for name, (_, labels) in read.items() if labels is not None}
+    return Table(tuple(name for name, _ in chosen), np.column_stack(arrays), categories=categories)

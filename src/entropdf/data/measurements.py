@@ -1,13 +1,15 @@
 """A table, with what the user declared about it, as checked intervals in the user's units."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from entropdf.arrays import Array
+from entropdf.data.column import KINDS
 from entropdf.data.inputs import as_numbers
+from entropdf.data.labels import BOOLEANS, Labels, check_repeats, recode, united
 from entropdf.data.table import ColumnKey, Table, column_index
 from entropdf.errors import DataError
 from entropdf.limits import MAX_COLUMNS
@@ -23,6 +25,9 @@ class Measurements:
     weights: Array | None
     limits: Array  # (dim, 2): declared bounds, or the ends of a period
     periodic: Array  # (dim,) flags
+    bounded: Array  # (dim,) flags: bounds were declared, if only as open, so none are inferred
+    kinds: tuple[str, ...]  # as declared, or as the column's type says; "" is left to be inferred
+    labels: tuple[Labels, ...]  # what the values of each column are the codes of, if anything
     row_numbers: Array | None = None  # in the input, counted from 0, where rows have been dropped
     empty_rows: int = 0  # how many were dropped for holding no value
     weightless_rows: int = 0
@@ -30,6 +35,8 @@ class Measurements:
     @staticmethod
     def joined(parts: Sequence["Measurements"]) -> "Measurements":
         """The parts' rows, one after another."""
+        labels = united(parts[0].names, [part.labels for part in parts])
+        parts = [part.relabelled(labels) for part in parts]
         lower = upper = np.concatenate([part.lower for part in parts])
         if any(part.upper is not part.lower for part in parts):
             upper = np.concatenate([part.upper for part in parts])
@@ -38,7 +45,37 @@ class Measurements:
             weights = np.concatenate(
                 [np.ones(len(part)) if part.weights is None else part.weights for part in parts]
             )
-        return Measurements(parts[0].names, lower, upper, weights, parts[0].limits, parts[0].periodic)
+        return replace(
+            parts[0],
+            lower=lower,
+            upper=upper,
+            weights=weights,
+            row_numbers=None,
+            empty_rows=0,
+            weightless_rows=0,
+        )
+
+    def relabelled(self, labels: Sequence[Labels]) -> "Measurements":
+        """With codes of other labels. A label that is not among those becomes -1."""
+        lower = upper = self.lower
+        if changed := [j for j, own in enumerate(self.labels) if own and own != labels[j]]:
+            lower = upper = self.lower.copy()
+            upper = lower if self.upper is self.lower else self.upper.copy()
+        for j in changed:
+            if not labels[j]:
+                raise DataError(f"Column {self.names[j]!r} holds text, where numbers are expected.")
+            for ends, old in ((lower, self.lower), (upper, self.upper)):
+                ends[:, j] = recode(old[:, j], self.labels[j], labels[j])
+        return replace(self, lower=lower, upper=upper if changed else self.upper, labels=tuple(labels))
+
+    def select(self, columns: list[int]) -> "Measurements":
+        """Some columns, in that order."""
+        lower, upper = self.lower[:, columns], self.upper[:, columns]
+        changes: dict[str, Any] = {
+            name: tuple(getattr(self, name)[j] for j in columns) for name in ("names", "kinds", "labels")
+        }
+        changes |= {name: getattr(self, name)[columns] for name in ("limits", "periodic", "bounded")}
+        return replace(self, lower=lower, upper=lower if np.array_equal(lower, upper) else upper, **changes)
 
     def __len__(self) -> int:
         return len(self.lower)
@@ -79,6 +116,7 @@ class Declared:
     right_censored: Any = None
     left_censored: Any = None
     interval_end: Any = None
+    kinds: Any = None
 
     @property
     def _side_sources(self) -> list[Any]:
@@ -126,12 +164,36 @@ class Declared:
             lower, upper = _intervals(lower, names, censoring, first_row)
         weights = None if self.weights is None else _checked_weights(side(self.weights, "weights"), first_row)
         limits, periodic = self._limits(names)
-        whole = Measurements(names, lower, upper, weights, limits, periodic)
+        bounded = np.isin(np.arange(dim), list(_per_column(self.bounds, names, "bounds")))
+        kinds, labels = zip(*self._kinds(names, table, first_row), strict=True)
+        whole = Measurements(names, lower, upper, weights, limits, periodic, bounded, kinds, labels)
         if first_row:
             whole = replace(whole, row_numbers=np.arange(first_row, first_row + len(whole)))
         measurements = _informative(whole)
         _check_bounds(measurements)
         return measurements
+
+    def _kinds(self, names: Sequence[str], table: Table, first_row: int) -> Iterator[tuple[str, Labels]]:
+        given = dict.fromkeys(names, self.kinds) if isinstance(self.kinds, str) else self.kinds
+        if not isinstance(given, Mapping | None):
+            raise DataError(f"Give kinds as a word, or as a dict: kinds={{{names[0]!r}: 'count'}}.")
+        declared = _per_column(given, names, "kinds")
+        for j, name in enumerate(names):
+            labels = table.categories.get(name, ())
+            kind = declared.get(j, "category" if name in table.categories else "")
+            if j in declared and kind not in KINDS:
+                raise DataError(f"There is no kind {kind!r}. Choose one of: {', '.join(KINDS)}.")
+            if labels and labels != BOOLEANS and kind != "category":
+                raise DataError(f"Column {name!r} holds text, such as {labels[0]!r}, so it is no {kind} one.")
+            if labels and labels != BOOLEANS and j not in declared and not table.is_part:
+                check_repeats(name, labels, int(np.isfinite(table.values[:, j]).sum()))
+            values = table.values[:, j]
+            if kind == "count" and (wrong := (values < 0) | (values > np.floor(values))).any():
+                raise DataError(
+                    f"Column {name!r} is declared a count, but holds {values[wrong.argmax()]:g} in row "
+                    f"{first_row + wrong.argmax()}. Counts are whole numbers, 0 or more."
+                )
+            yield kind, labels if kind == "category" else ()
 
     def _limits(self, names: Sequence[str]) -> tuple[Array, Array]:
         limits, periodic = np.tile([-np.inf, np.inf], (len(names), 1)), np.zeros(len(names), bool)

@@ -6,8 +6,10 @@ from entropdf.data.column import Column
 from entropdf.data.measurements import Measurements
 from entropdf.data.observations import Observations
 from entropdf.data.totals import Totals
+from entropdf.text import listed
 
 FEW_ROWS = 50
+FEW_ATOMS = 3
 _CELL_KINDS = ("missing", "left-censored", "right-censored", "known only as intervals")
 
 
@@ -30,15 +32,33 @@ def data_notes(data: Observations, totals: Totals, source: Measurements | None) 
             "and the tails are a guess. See `uncertainty` before relying on a quantile."
         )
     for j, column in enumerate(data.columns):
-        said = [*_declared(column), *_ties(data, j), *_partial(data, totals, j), *_outliers(data, source, j)]
+        said = [
+            *_kind(column),
+            *_bounds(column),
+            *_ties(data, j),
+            *_partial(data, totals, j),
+            *_outliers(data, source, j),
+        ]
         notes += [f"{column.name}: {sentence}" for sentence in said]
     return notes
 
 
-def _declared(column: Column) -> list[str]:
+def _kind(column: Column) -> list[str]:
+    if column.kind == "category":
+        return [f"a category, so pdf is a probability; {column.range_text()}."]
+    if column.kind == "count":
+        return ["a count; pdf is a probability. For a rounded measurement, declare the kind 'continuous'."]
+    return []
+
+
+def _bounds(column: Column) -> list[str]:
     if column.periodic:
         return [f"declared periodic, from {column.low:g} to {column.high:g}."]
-    if np.isfinite([column.low, column.high]).any():
+    if any(column.inferred):
+        sides = zip(("below", "above"), (column.low, column.high), column.inferred, strict=True)
+        where = " or ".join(f"{word} {end:g}" for word, end, inferred in sides if inferred)
+        return [f"taken never to lie {where}, as no value does. If it can, declare its bounds as open."]
+    if column.kind == "continuous" and np.isfinite([column.low, column.high]).any():
         return [f"declared to lie between {column.low:g} and {column.high:g}."]
     return []
 
@@ -50,11 +70,22 @@ def _ties(data: Observations, j: int) -> list[str]:
         if widest > 1.5 * column.step:
             steps = f"steps of up to {widest:.3g}"
         said.append(f"rounded to {steps}; the law beneath the rounding is fitted.")
-    for atom in column.atoms:
-        on_atom = data.exact[:, j] & (column.to_user(data.lower[:, j]) == atom)
-        share = data.weights[on_atom].sum() / data.weights[np.isfinite(data.lower[:, j])].sum()
-        said.append(f"a point mass at {atom:g} holds {share:.1%} of the values; pdf there is a probability.")
-    return said
+    if column.kind != "continuous" or not column.atoms:
+        return said
+    known = np.isfinite(data.lower[:, j]) | np.isfinite(data.upper[:, j])
+    values = np.where(data.exact[:, j], column.to_user(data.lower[:, j]), np.nan)
+    shares = (
+        np.array([data.weights[values == atom].sum() for atom in column.atoms]) / data.weights[known].sum()
+    )
+    if len(shares) > FEW_ATOMS:
+        largest = listed([f"{column.atoms[k]:g} ({shares[k]:.1%})" for k in np.argsort(-shares)], 5)
+        held = [f"{len(shares)} point masses hold {shares.sum():.1%} of the values: {largest}"]
+    else:
+        held = [
+            f"a point mass at {atom:g} holds {share:.1%} of the values"
+            for atom, share in zip(column.atoms, shares, strict=True)
+        ]
+    return said + [f"{text}; pdf there is a probability." for text in held]
 
 
 def _partial(data: Observations, totals: Totals, j: int) -> list[str]:
@@ -78,11 +109,11 @@ def _outliers(data: Observations, source: Measurements | None, j: int) -> list[s
     if np.isinf([low, high]).all():
         return []
     values = column.to_user(data.lower[:, j]) if source is None else source.values[:, j]
-    z = column.to_model(values)
+    z = column.middle(values)
     rows = np.flatnonzero(((z < low) | (z > high)) & np.isfinite(z))
-    listed = ", ".join(
+    named = ", ".join(
         f"{values[row]:g}" + ("" if source is None else f" (row {source.row_number(row)})")
         for row in rows[:20]
     )
     counting = "" if source is None else " Rows count from 0."
-    return [f"outliers far from the other values: {listed}. They are kept; check them.{counting}"]
+    return [f"outliers far from the other values: {named}. They are kept; check them.{counting}"]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from entropdf.arrays import Array, Generator
-from entropdf.data.column import GAP, Column
+from entropdf.data.column import Column
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,7 +16,7 @@ class Observations:
     """Rows in the columns' model coordinates. Every cell is an interval, if only of width 0.
 
     `lower` and `upper` are the same array when no cell is censored or missing. A missing cell is
-    (-inf, inf). A point mass sits at the middle of its gap. Rounding is not yet applied: see `intervals`.
+    (-inf, inf). A value that has a cell sits at its middle. Rounding is not yet applied: see `intervals`.
     """
 
     columns: tuple[Column, ...]
@@ -71,12 +71,14 @@ class Observations:
         return one.rows(np.isfinite(one.lower[:, 0]) | np.isfinite(one.upper[:, 0]))
 
     def intervals(self) -> tuple[Array, Array]:
-        """Where each cell's true value lies, given rounding, point masses and bounds too."""
+        """Where each cell's true value lies, given rounding, cells and bounds too."""
         lower, upper = self.lower - self.blur, self.upper + self.blur
         for j, column in enumerate(self.columns):
-            for start in column.gaps:
-                inside = (self.lower[:, j] > start) & (self.upper[:, j] < start + GAP)
-                lower[inside, j], upper[inside, j] = start, start + GAP
+            if column.has_cells:
+                rows = np.flatnonzero(self.lower[:, j] == self.upper[:, j])
+                ends = np.array(column.cell_around(self.lower[rows, j]))
+                rows, ends = rows[ends[0] < ends[1]], ends[:, ends[0] < ends[1]]
+                lower[rows, j], upper[rows, j] = ends
             if not column.periodic:
                 lower[:, j], upper[:, j] = np.clip([lower[:, j], upper[:, j]], *column.support)
         return lower, upper

@@ -13,6 +13,7 @@ import numpy as np
 from entropdf.arrays import Array
 from entropdf.data.files import TableFile
 from entropdf.data.inputs import as_table
+from entropdf.data.labels import Labels
 from entropdf.data.measurements import Declared, Measurements
 from entropdf.data.table import ColumnKey, Table
 from entropdf.errors import DataError
@@ -31,11 +32,12 @@ class Parts(ABC):
         """Apply `function` to each part, and join the results in order."""
 
     @abstractmethod
-    def deal(self, shares: Array) -> list[Bucket]:
+    def deal(self, shares: Array, labels: Sequence[Labels]) -> list[Bucket]:
         """Deal the rows at random into buckets. Rows past the sum of the shares are dropped."""
 
 
-def _dealt(part: Measurements, shares: Array, seed: int) -> list[Measurements]:
+def _dealt(part: Measurements, shares: Array, labels: Sequence[Labels], seed: int) -> list[Measurements]:
+    part = part.relabelled(labels)
     buckets = np.cumsum(shares).searchsorted(np.random.default_rng(seed).random(len(part)))
     order = np.argsort(buckets.astype(np.uint16), kind="stable")
     return [
@@ -63,15 +65,15 @@ class FileParts(Parts):
     ) -> Result:
         return reduce(join, map(function, self._parts("Reading")))
 
-    def deal(self, shares: Array) -> list[Bucket]:
+    def deal(self, shares: Array, labels: Sequence[Labels]) -> list[Bucket]:
         scratch = TemporaryDirectory(prefix="entropdf-")  # removed when the buckets are let go
         for index, part in enumerate(self._parts("Shuffling")):
-            for bucket, rows in enumerate(_dealt(part, shares, index)):
+            for bucket, rows in enumerate(_dealt(part, shares, labels, index)):
                 with Path(scratch.name, str(bucket)).open("ab") as file:
                     ends = [rows.lower] if rows.upper is rows.lower else [rows.lower, rows.upper]
                     np.save(file, np.array(ends))
                     np.save(file, np.ones(len(rows)) if rows.weights is None else rows.weights)
-        template, count = part.rows(np.arange(0)), index + 1
+        template, count = rows.rows(np.arange(0)), index + 1
 
         def run(bucket: int, function: Callable[[Measurements], Any]) -> Any:
             pieces = []
@@ -90,7 +92,7 @@ class FileParts(Parts):
 
 def _measure(block: Any, columns: Sequence[ColumnKey] | None, declared: Declared, index: int) -> Measurements:
     try:
-        return declared.apply(as_table(block, columns, declared.side_columns))
+        return declared.apply(replace(as_table(block, columns, declared.side_columns), is_part=True))
     except DataError as error:
         raise DataError(f"In partition {index}: {error}") from None
 
@@ -121,11 +123,11 @@ class DaskParts(Parts):
             ]
         return results[0].compute()
 
-    def deal(self, shares: Array) -> list[Bucket]:
+    def deal(self, shares: Array, labels: Sequence[Labels]) -> list[Bucket]:
         import dask
 
         hands = [
-            self._task(partial(_dealt, shares=shares, seed=index))(part)
+            self._task(partial(_dealt, shares=shares, labels=labels, seed=index))(part)
             for index, part in enumerate(self._parts)
         ]
         buckets = dask.persist(

@@ -7,35 +7,27 @@ from typing import Any
 import numpy as np
 
 from entropdf.arrays import Array, effective_size
-from entropdf.data.column import GAP, Column
+from entropdf.data.column import Column
+from entropdf.data.describe import MIN_ROWS, describe
 from entropdf.data.measurements import Measurements
 from entropdf.data.observations import Observations
-from entropdf.data.outliers import fences
-from entropdf.data.ties import Ties, explain_ties
 from entropdf.data.totals import Totals
 from entropdf.errors import DataError
 
-MIN_ROWS = 3
-MAX_OUTLIERS = 10  # on each side of a column; more are a feature of the law
-LARGEST = 1e250
-WIDEST = 1e50  # the range, in interquartile ranges
 
-
-def prepare(data: Measurements, totals: Totals, point_masses: bool = True) -> Observations:
+def prepare(data: Measurements, totals: Totals, infer: bool = True) -> Observations:
     """`totals` are those of the whole data, of which `data` may be a sample or a condensed form."""
     _check_size(len(data.names), totals)
     values = data.values
-    described = [_describe(data, j, values[:, j], point_masses) for j in range(len(data.names))]
-    columns, ties, limits = zip(*described, strict=True)
+    described = [
+        describe(data, j, values[:, j], totals.extremes[:, j], infer) for j in range(len(data.names))
+    ]
+    columns, ties = tuple(one.column for one in described), [one.ties for one in described]
     if any(tie.gridless for tie in ties) and len(merged := _without_copies(data, columns)) < 0.9 * len(data):
         assert merged.weights is not None
         size = np.log(min(effective_size(merged.weights), totals.effective_rows))
         fewer = replace(totals, log_weight=size, log_square_weight=size)
-        return replace(prepare(merged, fewer, point_masses), copies=len(data) - len(merged))
-    columns = tuple(
-        column if column.periodic else replace(column, seen=(low, high))
-        for column, (low, high) in zip(columns, totals.extremes.T.tolist(), strict=True)
-    )
+        return replace(prepare(merged, fewer, infer), copies=len(data) - len(merged))
     weights = np.ones(len(data)) if data.weights is None else data.weights / data.weights.max()
     size = effective_size(weights) if len(columns) > 1 else totals.effective_rows
     observations = standardise(data, columns, weights * (size / weights.sum()))
@@ -45,12 +37,15 @@ def prepare(data: Measurements, totals: Totals, point_masses: bool = True) -> Ob
         blur[:, j] = np.where(exact[:, j], widths / column.scale / 2, 0)
         middles = (observations.lower[:, j] + shifts / column.scale)[exact[:, j]]
         observations.lower[exact[:, j], j] = observations.upper[exact[:, j], j] = middles
-    model_fences = np.array(
-        [column.to_model(np.array(ends)) for column, ends in zip(columns, limits, strict=True)]
-    )
-    observations = replace(observations, blur=blur, fences=model_fences)
+    fences = np.array([_model_fences(one.column, *one.fences) for one in described])
+    observations = replace(observations, blur=blur, fences=fences)
     _check_independent(observations)
     return observations
+
+
+def _model_fences(column: Column, low: float, high: float) -> Array:
+    ends = np.r_[column.to_model(np.array([low]), "left"), column.to_model(np.array([high]))]
+    return np.where(np.isinf([low, high]), [low, high], ends)
 
 
 def _without_copies(data: Measurements, columns: Sequence[Column]) -> Measurements:
@@ -70,6 +65,7 @@ def on_standardised(
 
 def standardise(data: Measurements, columns: tuple[Column, ...], weights: Array) -> Observations:
     """The rows in the model coordinates of columns that are already described."""
+    data = data.relabelled([column.labels for column in columns])
     lower = np.empty(data.lower.shape)
     upper = lower if data.upper is data.lower else np.empty(data.lower.shape)
     for j, column in enumerate(columns):
@@ -80,10 +76,12 @@ def standardise(data: Measurements, columns: tuple[Column, ...], weights: Array)
                 raise DataError(f"Periodic column {column.name!r} can't be censored on one side only.")
             turns = np.where(known, start, 0) - column.wrap(np.where(known, start, 0))
             start, end = start - turns, end - turns
-        on_atom = column.at_atom(start) & (start == end)
-        lower[:, j] = column.to_model(start) - GAP / 2 * on_atom
-        if upper is not lower:
-            upper[:, j] = column.to_model(end) - GAP / 2 * on_atom
+        if upper is lower:
+            lower[:, j] = column.middle(start)
+        else:
+            for ends, given in ((lower, start), (upper, end)):
+                moved = np.where(start == end, column.middle(given), column.to_model(given))
+                ends[:, j] = np.where(np.isinf(given), given, moved)
     steps = np.array([column.step / column.scale / 2 for column in columns])
     open_fences = np.tile([-np.inf, np.inf], (len(columns), 1))
     return Observations(columns, lower, upper, np.where(lower == upper, steps, 0), weights, open_fences)
@@ -110,61 +108,23 @@ def _check_size(dim: int, totals: Totals) -> None:
         )
 
 
-def _describe(
-    data: Measurements, j: int, values: Array, point_masses: bool
-) -> tuple[Column, Ties, tuple[float, float]]:
-    (low, high), name = data.limits[j].tolist(), data.names[j]
-    column = Column(name, low=low, high=high, periodic=bool(data.periodic[j]))
-    ordered = np.sort(column.wrap(values[~np.isnan(values)]))
-    _check_spread(name, ordered, data.lower[:, j], data.upper[:, j])
-    exact = data.lower[:, j] == data.upper[:, j]
-    ties = explain_ties(ordered if exact.all() else np.sort(column.wrap(values[exact])))
-    atoms = ties.atoms if point_masses and not column.periodic else ()
-    rest = ordered[~np.isin(ordered, atoms)] if atoms else ordered
-    first, median, third = np.quantile(rest, [0.25, 0.5, 0.75])
-    scale = float(max(third - first, ties.step) or np.median(np.abs(rest[rest != median] - median)))
-    if not ordered[-1] - ordered[0] < WIDEST * scale or scale < 1 / LARGEST:
-        raise DataError(
-            f"Column {name!r} runs from {ordered[0]:g} to {ordered[-1]:g}, but its middle half spans "
-            f"{scale:g}. Remove values that are errors, or fit its logarithm."
-        )
-    if column.periodic and high - low > 1e9 * scale:
-        raise DataError(f"Column {name!r} fills almost none of its period. Check the period's units.")
-    # An origin at an edge keeps full precision there, where densities have their poles.
-    origin = float(median)
-    for edges in ((ordered[0], ordered[-1]), atoms, (low, high)):
-        nearest = min(edges, key=lambda edge: abs(edge - median), default=np.inf)
-        origin = float(nearest) if abs(nearest - median) < 30 * scale else origin
-    seen = float(ordered[0]), float(ordered[-1])
-    column = replace(column, origin=origin, scale=scale, step=ties.step, atoms=atoms, seen=seen)
-    inner = (-np.inf, np.inf) if column.periodic else fences(rest, MAX_OUTLIERS)
-    return column, ties, (min([inner[0], *atoms]), max([inner[1], *atoms]))
-
-
-def _check_spread(name: str, ordered: Array, lower: Array, upper: Array) -> None:
-    if len(ordered) < MIN_ROWS:
-        raise DataError(f"Column {name!r} has {len(ordered)} values; the rest are missing. Leave it out.")
-    if (largest := max(-ordered[0], ordered[-1])) > LARGEST:
-        raise DataError(f"Column {name!r} reaches {largest:g}, past the limit of {LARGEST:g}. Rescale it.")
-    if ordered[-1] - ordered[0] <= 1e-15 * largest:
-        raise DataError(
-            f"Column {name!r} is constant: it holds only one value, {ordered[0]:g}, from row 0 on. "
-            "A constant has no density; leave it out."
-        )
-    if np.isinf(lower).all() or np.isinf(upper).all():
-        raise DataError(f"Every value of {name!r} is censored on the same side, so nothing locates its law.")
-
-
 def _check_independent(data: Observations) -> None:
+    """Discrete columns may follow from one another: their rows still have probabilities."""
     if data.dim == 1:
         return
     rows = data.lower[data.exact.all(1) & ~data.outliers][:50_000]
+    smooth = [
+        j for j, column in enumerate(data.columns) if not column.at_atom(column.to_user(rows[:, j])).all()
+    ]
+    if len(smooth) < 2:
+        return
+    rows = np.column_stack([data.columns[j].magnitude(rows[:, j]) for j in smooth])
     if len(rows) <= data.dim or not (spread := rows.std(0)).all():
         return
     _, singular, directions = np.linalg.svd((rows - rows.mean(0)) / spread, full_matrices=False)
     null = directions[singular < 1e-6 * singular[0]]
     if len(null):
-        involved = [repr(data.columns[j].name) for j in np.flatnonzero(np.abs(null).max(0) > 1e-4)]
+        involved = [repr(data.columns[smooth[j]].name) for j in np.flatnonzero(np.abs(null).max(0) > 1e-4)]
         raise DataError(
             f"Columns {', '.join(involved)} are linearly dependent: one follows exactly from the others, "
             f"so together they have no density. Leave out {len(null)} of them."

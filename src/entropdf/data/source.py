@@ -39,7 +39,8 @@ class Source:
             return Reading(held, totals)
         share = min(SAMPLE_ROWS / max(totals.rows, 1), 1)
         count = 0 if sample_only or share == 1 else -(-totals.rows * len(totals.sums) // BUCKET_CELLS)
-        sample, *rest = self.rows.deal(np.r_[share, np.full(count, (1 - share) / max(count, 1) + 1e-12)])
+        shares = np.r_[share, np.full(count, (1 - share) / max(count, 1) + 1e-12)]
+        sample, *rest = self.rows.deal(shares, totals.labels)
         return Reading(sample(lambda rows: rows), totals, rest)
 
 

@@ -1,12 +1,13 @@
 """Named columns of numbers, as read from a file or a Python object."""
 
 import difflib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from entropdf.arrays import Array
+from entropdf.data.labels import Labels
 from entropdf.errors import DataError
 
 ColumnKey = str | int
@@ -17,6 +18,9 @@ class Table:
     names: tuple[str, ...]
     values: Array  # (rows, columns), float64, NaN where a cell is missing
     notes: tuple[str, ...] = ()  # what the reader inferred or left out, a sentence each
+    # The columns that are categories, with their labels: none where the values stand for themselves.
+    categories: Mapping[str, Labels] = field(default_factory=dict)
+    is_part: bool = False  # of a larger table, in which its labels may repeat
 
 
 def column_index(names: Sequence[str], key: ColumnKey) -> int:

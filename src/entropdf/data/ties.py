@@ -4,10 +4,14 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy import special
 
 from entropdf.arrays import Array
 
-MAX_ATOMS = 20
+MAX_ATOMS = 250
+MAX_LEVELS = 64  # more distinct values are not "a few levels"
+FEWEST_OTHERS = 5  # values beside the point masses; fewer show no law of their own, and become masses too
+FALSE_SPIKES = 0.01  # expected in a column
 
 
 @dataclass(frozen=True)
@@ -34,41 +38,71 @@ class Ties:
         return shifts, widths
 
 
-def explain_ties(ordered: Array) -> Ties:
-    """`ordered` holds one column's exact values, sorted."""
-    starts = np.flatnonzero(np.r_[True, ordered[1:] > ordered[:-1]])
-    if len(starts) == len(ordered) or len(starts) < 2:
+def tally(ordered: Array) -> tuple[Array, Array]:
+    """The distinct values and their counts. Those that differ by floating-point noise alone are one."""
+    noise = np.minimum(1e-12 * np.abs(ordered[1:]), 1e-9 * (ordered[-1:] - ordered[:1]))
+    starts = np.flatnonzero(np.r_[True, np.diff(ordered) > noise])
+    counts = np.diff(np.r_[starts, len(ordered)])
+    return ordered[starts + counts // 2], counts
+
+
+def explain_ties(ordered: Array, levels: bool = True) -> Ties:
+    """`ordered` holds one column's exact values, sorted. Without `levels`, a few of them are rounding too."""
+    if len(ordered) < 2:
         return Ties()
-    values, counts = ordered[starts], np.diff(np.r_[starts, len(ordered)])
-    spikes = _spikes(values, counts)
-    ties = Ties()
-    if spikes.sum() >= 5 and (heap_step := _lattice_step(values[spikes])):
-        cycles = (values - values[spikes][0]) / heap_step
-        beside = np.convolve(counts, [0.5, 0, 0.5], "same")[spikes].sum() / counts[spikes].sum()
-        ties = Ties(
-            heap_step=heap_step, heaps=values[np.abs(cycles - np.round(cycles)) < 1e-6], chance=beside
-        )
-        spikes[:] = False
+    values, counts = tally(ordered)
+    if len(values) in (1, len(ordered)):
+        return Ties()
+    ties, spikes = Ties(), find_spikes(values, counts)
+    if levels and _are_levels(values, counts):
+        spikes = counts > 1
+    elif spikes.sum() >= 5 and (heap_step := _heap_step(values[spikes])):
+        cycles = (values - values[spikes][counts[spikes].argmax()]) / heap_step
+        heaped = np.abs(cycles - np.round(cycles)) < 1e-6
+        beside = np.median((np.convolve(counts, [0.5, 0, 0.5], "same") / counts)[spikes & heaped])
+        ties = Ties(heap_step=heap_step, heaps=values[heaped], chance=float(beside))
+        spikes[heaped] &= find_spikes(values[heaped], counts[heaped])
     spikes[np.argsort(-counts * spikes, kind="stable")[MAX_ATOMS:]] = False
+    if spikes.any() and (counts[~spikes].sum() < FEWEST_OTHERS or (~spikes).sum() < 3):
+        return Ties(atoms=tuple(np.unique(ordered).tolist()))
     atoms, repeats = values[spikes], counts[spikes]
-    ties, values, counts = (
-        replace(ties, atoms=tuple(atoms.tolist())),
-        values[~spikes],
-        counts[~spikes],
-    )
+    ties, values, counts = replace(ties, atoms=tuple(atoms.tolist())), values[~spikes], counts[~spikes]
     if counts.max() == 1:
         return ties
-    if step := _lattice_step(values):
+    if step := lattice_step(values):
         return replace(ties, step=step)
-    tied = _running_median(counts, 3) > 1
+    tied = running_median(counts, 3) > 1
     if counts[tied].sum() < 0.2 * counts.sum():
         return ties
     gaps = np.diff(values)[tied[1:]]
-    if len(gaps) >= 8 and np.median(np.abs(np.diff(np.log(gaps)))) > 0.75:  # about 1.1 for random points
+    if len(gaps) >= 8 and _unevenness(gaps) > 0.75:
         ties = replace(ties, gridless=True, atoms=tuple(atoms[repeats > 20 * np.median(counts)].tolist()))
     middles, widths = (array[tied] for array in _tiles(values))
     typical = np.quantile(widths, 0.5, weights=counts[tied], method="inverted_cdf")
     return replace(ties, step=float(typical), local=(values[tied], middles - values[tied], widths))
+
+
+def _unevenness(gaps: Array) -> float:
+    """0 on a grid, and about 1.1 for random points."""
+    return float(np.median(np.abs(np.diff(np.log(gaps)))))
+
+
+def _are_levels(values: Array, counts: Array) -> bool:
+    """Few values that repeat. Rounding would space them evenly, and leave the outermost ones rare."""
+    if len(values) > MAX_LEVELS or counts.sum() < 3 * len(values):
+        return False
+    if len(values) < 5 or _unevenness(np.diff(values)) > 0.35:
+        return True
+    ends = counts[[0, -1]][values[[0, -1]] != 0]  # a law may be at its densest next to 0
+    return len(values) <= 12 and ends.max() > max(counts.max() / 3, 4)
+
+
+def _heap_step(spikes: Array) -> float:
+    """The round step, such as 0.5 or 100, that the spikes are multiples of, or 0."""
+    step = float(f"{np.quantile(np.diff(spikes), 0.25, method='lower'):.6g}")
+    cycles = spikes / step
+    is_round = f"{step:e}".startswith(("1.000", "2.000", "2.500", "5.000"))
+    return step if is_round and np.mean(np.abs(cycles - np.round(cycles)) < 1e-6) > 0.8 else 0.0
 
 
 def _tiles(values: Array) -> tuple[Array, Array]:
@@ -80,28 +114,32 @@ def _tiles(values: Array) -> tuple[Array, Array]:
     smooth = sliding_window_view(np.pad(borders, 4, "reflect", reflect_type="odd"), 9).mean(1)
     even = (windows.max(1) < 1.6 * windows.min(1)) & (np.abs(smooth - borders) < 0.3 * gaps)
     borders = np.where(even, smooth, borders)
-    reach = 1.5 * _running_median(np.gradient(values), 3)
+    reach = 1.5 * running_median(np.gradient(values), 3)
     lower = np.maximum(np.r_[2 * values[0] - borders[0], borders], values - reach)
     upper = np.minimum(np.r_[borders, 2 * values[-1] - borders[-1]], values + reach)
     return (lower + upper) / 2, upper - lower
 
 
-def _running_median(values: Array, reach: int) -> Array:
+def running_median(values: Array, reach: int) -> Array:
     return np.sort(sliding_window_view(np.pad(values, reach, "reflect"), 2 * reach + 1))[:, reach]
 
 
-def _spikes(values: Array, counts: Array) -> Array:
+def find_spikes(values: Array, counts: Array) -> Array:
     """The values that repeat far more often than their neighbours do."""
     if len(values) < 8:
         return np.zeros(len(values), bool)
     near = np.sort(np.delete(sliding_window_view(np.pad(counts, 2), 5), 2, axis=1))
-    # Next to another spike, or among few rows, the tallest neighbour is no guide; on a grid it is.
-    level = np.where(np.median(counts) == 1, np.maximum(near[:, -2], 1), near[:, -1])
-    common = counts >= max(5, 0.01 * counts.sum())
-    return (common & (counts >= 4 * level + np.sqrt(level))) | (counts >= 20 * level + 10)
+    typical = running_median(counts, 10)
+    # Next to another spike, or among few rows, the tallest neighbour is no guide; on a full grid it is.
+    level = np.where(typical <= 2, np.maximum(near[:, -2], 1), near[:, -1])
+    # Values that were seen once tell of others that were not: their mean count is 1 + rate / 2.
+    usual = np.convolve(np.pad(np.minimum(counts, 2 * typical + 1), 10, "reflect"), np.ones(21) / 21, "valid")
+    rate = np.minimum(2 * (usual - 1), usual) + 1e-3
+    chance = special.pdtrc(counts - 1, rate) / -np.expm1(-rate)
+    return (counts >= 4 * level + np.sqrt(level)) & (chance * len(values) < FALSE_SPIKES)
 
 
-def _lattice_step(values: Array) -> float:
+def lattice_step(values: Array) -> float:
     """The spacing of a grid that the distinct, sorted values lie on, or 0."""
     gaps = np.diff(values)
     step = np.quantile(gaps, 0.05, method="lower")

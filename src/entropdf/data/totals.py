@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from entropdf.arrays import Array
+from entropdf.data.labels import Labels, united
 from entropdf.data.measurements import Measurements
 
 
@@ -20,6 +21,8 @@ class Totals:
     cells: Array  # (4, dim): how many are missing, left-censored, right-censored, and intervals
     extremes: Array  # (2, dim): the least and the greatest value
     digest: str
+    names: tuple[str, ...]
+    labels: tuple[Labels, ...]
 
     @classmethod
     def of(cls, data: Measurements) -> "Totals":
@@ -44,7 +47,17 @@ class Totals:
             [np.fmin.reduce(values, 0, initial=np.inf), np.fmax.reduce(values, 0, initial=-np.inf)]
         )
         counts = len(data), data.empty_rows, data.weightless_rows
-        return cls(*counts, log_weight, log_square_weight, sums, cells, extremes, digest.hexdigest())
+        return cls(
+            *counts,
+            log_weight,
+            log_square_weight,
+            sums,
+            cells,
+            extremes,
+            digest.hexdigest(),
+            data.names,
+            data.labels,
+        )
 
     def __add__(self, other: "Totals") -> "Totals":
         return Totals(
@@ -62,6 +75,8 @@ class Totals:
                 ]
             ),
             hashlib.sha256((self.digest + other.digest).encode()).hexdigest(),
+            self.names,
+            united(self.names, [self.labels, other.labels]),
         )
 
     @property

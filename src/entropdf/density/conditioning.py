@@ -61,7 +61,9 @@ def condition(joint: Law, fixed: tuple[int, ...], values: Array, support: Array,
             unsampled,
         )
     if isinstance(joint, Chain) and joint.order:
-        starts = np.delete(joint.to_normal(nearest), list(map(joint.order.index, fixed)), axis=1)
+        starts = np.delete(
+            joint.to_normal(nearest) @ joint.frame.T, list(map(joint.order.index, fixed)), axis=1
+        )
         return _section(joint, fixed, values, support, starts)
     return _section(joint, fixed, values, support, out_of_box(nearest[:, free], support))
 

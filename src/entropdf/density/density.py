@@ -34,7 +34,7 @@ LINE_BLOCK, SPACE_BLOCK = 32768, 4096  # rows at a time, in one dimension and in
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Density(Record):
+class Density(Record, saved="density: columns law report tilted cells"):
     """An immutable probability density. It takes and returns float64 values in the data's units.
 
     In one dimension any shape goes in and the same shape comes out. In several, `(..., dim)` gives
@@ -56,6 +56,16 @@ class Density(Record):
         return tuple(column.name for column in self.columns)
 
     @property
+    def kinds(self) -> tuple[str, ...]:
+        """Each column's kind: "continuous", "count" or "category"."""
+        return tuple(column.kind for column in self.columns)
+
+    @property
+    def levels(self) -> dict[str, tuple[str | bool | float, ...]]:
+        """The levels of each category. In `sample` and in moments, a label is its position here."""
+        return {c.name: c.labels or c.atoms for c in self.columns if c.kind == "category"}
+
+    @property
     def support(self) -> Array:
         """The least and the greatest possible value of each column, `(dim, 2)`."""
         return np.array([(column.low, column.high) for column in self.columns])
@@ -74,7 +84,7 @@ class Density(Record):
         """
         if is_dask(x):
             return points.over_partitions(self.logpdf, x, self.dim)
-        rows, shape = points.as_points(x, self.names)
+        rows, shape = points.as_points(x, self.columns)
         return points.log_density(self.columns, self.law, rows).reshape(shape)[()]
 
     def pdf(self, x: Any) -> Array:
@@ -86,7 +96,7 @@ class Density(Record):
         """The gradient of `logpdf`, in the shape of `x`. It is 0 outside the support."""
         from entropdf.density.gradient import gradient
 
-        rows, shape = points.as_points(x, self.names)
+        rows, shape = points.as_points(x, self.columns)
         return gradient(self.columns, self.law, rows).reshape(shape if self.dim == 1 else (*shape, self.dim))[
             ()
         ]
@@ -108,6 +118,11 @@ class Density(Record):
         on_all_cores(fill, [(start, int(generator.integers(2**63))) for start in range(0, len(draws), size)])
         return draws[:, 0] if self.dim == 1 else draws
 
+    def sample_table(self, n: int, rng: Any = None) -> dict[str, Array]:
+        """The draws of `sample` like the data's columns: labels, booleans, integers, rounded values."""
+        draws = self.sample(n, rng).reshape(-1, self.dim)
+        return {column.name: column.recorded(x) for column, x in zip(self.columns, draws.T, strict=True)}
+
     def cdf(self, x: Any) -> Array:
         """P(X ≤ x)."""
         return self._at_values(Curve.cdf, x)
@@ -124,11 +139,11 @@ class Density(Record):
 
     def ppf(self, p: Any) -> Array:
         """The value that is not exceeded with probability `p`. NaN outside [0, 1]."""
-        return self._at_probabilities(Curve.ppf, p)
+        return self._at_probabilities(Curve.ppf, p, -1)
 
     def isf(self, p: Any) -> Array:
         """The value that is exceeded with probability `p`, accurate for tiny `p`."""
-        return self._at_probabilities(Curve.isf, p)
+        return self._at_probabilities(Curve.isf, p, 1)
 
     def mean(self) -> Array:
         """A number, or `(dim,)`. Infinite where a tail is too heavy, and NaN where both are."""
@@ -176,7 +191,8 @@ class Density(Record):
 
     def outlier_score(self, x: Any) -> Array:
         """For each point, the mass of all denser points: near 1 for an outlier, uniform for typical rows."""
-        return self._levels.mass_above(self.logpdf(x))
+        rows, shape = points.as_points(x, self.columns)
+        return self._levels.mass_above(points.log_height(self.columns, self.law, rows)).reshape(shape)[()]
 
     def triangular(self, order: Sequence[ColumnKey] | None = None) -> "Triangular":
         """A stand-in with an exact Rosenblatt map (`to_normal`, `from_normal`), in the order given.
@@ -239,11 +255,13 @@ class Density(Record):
 
     def _at_values(self, function: Callable[[Curve, Array], Array], x: Any) -> Array:
         curve, column = self.curve, self.columns[0]
-        rows, shape = points.as_points(x, self.names)
+        rows, shape = points.as_points(x, self.columns)
         result = in_threads(lambda block: function(curve, column.to_model(block)), rows[:, 0], LINE_BLOCK)
         return result.reshape(shape)[()]
 
-    def _at_probabilities(self, function: Callable[[Curve, Array], Array], p: Any) -> Array:
+    def _at_probabilities(self, function: Callable[[Curve, Array], Array], p: Any, downwards: int) -> Array:
         curve, column, p = self.curve, self.columns[0], as_numbers(p, "the probabilities")
+        if column.has_cells:  # rounding error must not carry the quantile of a cdf into the next cell
+            p = p * (1 + downwards * 1e-13 * (1 - p > 1e-12))
         result = in_threads(lambda block: column.to_user(function(curve, block)), p.ravel(), LINE_BLOCK)
         return result.reshape(p.shape)[()]

@@ -8,7 +8,6 @@ import numpy as np
 
 from entropdf.arrays import Array
 from entropdf.data.column import Column
-from entropdf.data.inputs import as_numbers
 from entropdf.data.table import ColumnKey, column_index
 from entropdf.density.conditioning import condition
 from entropdf.density.density import Density
@@ -53,18 +52,14 @@ def marginal(density: Density, keys: ColumnKey | Sequence[ColumnKey]) -> Density
 def conditional(density: Density, given: Mapping[ColumnKey, float]) -> Density:
     if not given:
         return density
-    fixed, values = positions(density, given), as_numbers(list(given.values()), "the given values")
+    fixed = positions(density, given)
+    columns = [density.columns[j] for j in fixed]
     free = [j for j in range(density.dim) if j not in fixed]
     if not free:
         raise DataError("Every column is given, so none is left to have a density. Use `pdf` for a point.")
-    if values.ndim != 1:
-        raise DataError("Give one value for each column.")
-    columns = [density.columns[j] for j in fixed]
-    for column, value in zip(columns, values, strict=True):
-        if not np.isfinite(value) or not (column.periodic or column.low <= value <= column.high):
-            raise DataError(
-                f"{column.name!r} can't be {value:g}: it lies between {column.low:g} and {column.high:g}."
-            )
+    values = np.array(
+        [_given_value(column, value) for column, value in zip(columns, given.values(), strict=True)]
+    )
     z, draws = to_model(columns, values[None])[0], density._draws
     distances = np.sqrt(((draws[:, fixed] - z) ** 2).sum(1))
     support = np.array([density.columns[j].support for j in free])
@@ -74,8 +69,19 @@ def conditional(density: Density, given: Mapping[ColumnKey, float]) -> Density:
     ]
     notes = notes if found.unsampled > 0.005 else []
     notes += _extrapolation(columns, values, draws[:, fixed], distances, density.report.effective_rows)
-    stated = ", ".join(f"{column.name} = {value:g}" for column, value in zip(columns, values, strict=True))
+    stated = ", ".join(f"{column.name} = {column.text(x)}" for column, x in zip(columns, values, strict=True))
     return derive(density, free, found.law, f"the conditional given {stated}", notes, found.error)
+
+
+def _given_value(column: Column, value: Any) -> float:
+    number = column.numbers(value, "the given values")
+    if number.ndim:
+        raise DataError("Give one value for each column.")
+    if not (
+        np.isfinite(number) and column.admits(number) and column.low <= column.wrap(number) <= column.high
+    ):
+        raise DataError(f"{column.name!r} can't be {np.asarray(value).item()!r}: {column.range_text()}.")
+    return float(number)
 
 
 def _extrapolation(

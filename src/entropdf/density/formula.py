@@ -84,6 +84,6 @@ class Formula:
         return points.log_density(self.columns, self.model.reference, rows)
 
     def _at(self, function: Callable[[Array], Array], x: Any) -> Array:
-        rows, shape = points.as_points(x, [column.name for column in self.columns])
+        rows, shape = points.as_points(x, self.columns)
         values = in_blocks(function, rows)
         return values.reshape(shape + values.shape[1:])[()]

@@ -40,7 +40,7 @@ def moments(density: Density) -> tuple[Array, Array, Array]:
     """The mean, the covariance and the standard deviations."""
     columns, law, (z, weights) = density.columns, density.law, weighted_points(density)
     origins, scales = np.array([(column.origin, column.scale) for column in columns]).T
-    x = (to_user(columns, z) - origins) / scales if any(column.atoms for column in columns) else z
+    x = (to_user(columns, z) - origins) / scales if any(column.has_cells for column in columns) else z
     shapes = _tail_shapes(law, z) * np.isinf([column.support for column in columns]).T
     with np.errstate(over="ignore", invalid="ignore"):
         mean = weights @ x

@@ -6,34 +6,37 @@ from typing import Any
 import numpy as np
 
 from entropdf.arrays import Array
-from entropdf.data.column import FARTHEST, GAP, Column
+from entropdf.data.column import FARTHEST, Column
 from entropdf.data.inputs import as_numbers, default_names, named_columns
 from entropdf.data.table import column_index
 from entropdf.errors import DataError
-from entropdf.models.curve import Curve
 from entropdf.models.law import Law
 from entropdf.parallel import in_threads
 
-GAP_NODES = 32
-_GOLDEN = (np.sqrt(5) - 1) / 2
+# Past a bound that was only inferred nothing is drawn, yet a new row that lies there still gets a score.
+LOG_PAST_BOUND = -70.0
 
 
-def as_points(x: Any, names: Sequence[str]) -> tuple[Array, tuple[int, ...]]:
+def as_points(x: Any, columns: Sequence[Column]) -> tuple[Array, tuple[int, ...]]:
     """The points as `(n, dim)`, and the shape of a result with one value for each."""
-    named = named_columns(x)
+    named, names = named_columns(x), [column.name for column in columns]
     if named is not None and (len(named) > 1 or len(names) > 1) and getattr(x, "ndim", 2) != 1:
         found = [name for name, _ in named]
         unnamed = tuple(names) == default_names(len(found)) and not set(names) & set(found)
         positions = range(len(found)) if unnamed else [column_index(found, name) for name in names]
-        arrays = [as_numbers(named[j][1], f"column {found[j]!r}") for j in positions]
+        arrays = [
+            column.numbers(named[j][1], f"column {found[j]!r}")
+            for column, j in zip(columns, positions, strict=True)
+        ]
         points = np.stack(np.broadcast_arrays(*arrays), axis=-1)
         return points.reshape(-1, len(names)), points.shape[:-1]
     if len(names) == 1:
-        points = as_numbers(x if named is None else named[0][1], "the points")
+        points = columns[0].numbers(x if named is None else named[0][1], "the points")
         return points.reshape(-1, 1), points.shape
     if named is not None and set(names) <= set(labels := list(map(str, getattr(x, "index", ())))):
-        x = named[0][1][[labels.index(name) for name in names]]  # one row of a pandas frame
-    points = as_numbers(x, "the points")
+        x = np.asarray(x)[[labels.index(name) for name in names]]  # one row of a pandas frame
+    has_words = any(column.labels for column in columns) and getattr(x, "dtype", np.dtype("O")).kind in "OU"
+    points = np.asarray(x, object) if has_words else as_numbers(x, "the points")
     if points.shape == (0,):
         return np.empty((0, len(names))), (0,)
     if points.shape[-1:] != (len(names),):
@@ -41,7 +44,12 @@ def as_points(x: Any, names: Sequence[str]) -> tuple[Array, tuple[int, ...]]:
             f"The points have shape {points.shape}, but the density has {len(names)} columns. "
             f"Give them as (..., {len(names)})."
         )
-    return points.reshape(-1, len(names)), points.shape[:-1]
+    rows = points.reshape(-1, len(names))
+    if has_words:
+        rows = by_column(
+            columns, lambda column, cells: column.numbers(cells, f"column {column.name!r}"), rows
+        )
+    return rows, points.shape[:-1]
 
 
 def over_partitions(function: Callable[[Any], Array], x: Any, dim: int) -> Any:
@@ -61,24 +69,18 @@ def by_column(columns: Sequence[Column], convert: Callable[[Column, Array], Arra
 
 
 def to_model(columns: Sequence[Column], x: Array) -> Array:
-    """Finite model coordinates; a point mass goes to the middle of its gap."""
-
-    def convert(column: Column, values: Array) -> Array:
-        z = column.to_model(column.wrap(values))
-        if column.atoms:
-            z -= GAP / 2 * column.at_atom(values)
-        return np.minimum(np.maximum(z, -FARTHEST), FARTHEST)
-
-    return by_column(columns, convert, x)
+    """Finite model coordinates; a value that has a cell goes to the middle of it."""
+    return by_column(columns, lambda column, values: column.middle(column.wrap(values)), x).clip(
+        -FARTHEST, FARTHEST
+    )
 
 
 def to_user(columns: Sequence[Column], z: Array) -> Array:
-    return by_column(columns, Column.to_user, z)
+    return by_column(columns, lambda column, values: column.to_user(values), z)
 
 
 def log_density(columns: Sequence[Column], law: Law, x: Array) -> Array:
-    """The log-density in the user's units. Along a point mass's column it is a probability."""
-    log_scale = sum(np.log(column.scale) for column in columns)
+    """The log-density in the user's units. Where a value has a cell, it is a probability along that column."""
 
     def block(x: Array) -> Array:
         if not np.isfinite(x).all():
@@ -86,28 +88,34 @@ def log_density(columns: Sequence[Column], law: Law, x: Array) -> Array:
             result = np.where(np.isnan(x).any(1), np.nan, -np.inf)
             result[finite] = block(x[finite]) if finite.any() else 0
             return result
-        z = to_model(columns, x)
-        result = law.logpdf(z) - log_scale
+        result, lower = np.zeros(len(x)), np.empty(x.shape)
+        upper = np.empty(x.shape) if any(column.has_cells for column in columns) else lower
         for j, column in enumerate(columns):
-            if not column.periodic and (column.low > -np.inf or column.high < np.inf):
-                result[(x[:, j] < column.low) | (x[:, j] > column.high)] = -np.inf
-        if any(column.atoms for column in columns):
-            on_atom = by_column(columns, Column.at_atom, x)
-            if (rows := on_atom.any(1)).any():
-                widths = np.log([GAP * column.scale for column in columns])
-                result[rows] = _gap_average(law, z[rows], on_atom[rows]) + on_atom[rows] @ widths - log_scale
-        return result
+            values = column.wrap(x[:, j])
+            if column.kind != "continuous" or values.min() < column.low or values.max() > column.high:
+                inside = values.clip(column.low, column.high)
+                with np.errstate(over="ignore"):
+                    past = LOG_PAST_BOUND - 2 * np.log1p(
+                        np.minimum(np.abs(values - inside) / column.scale, FARTHEST)
+                    )
+                result += np.where(column.admits(values), past * (values != inside), -np.inf)
+                values = inside
+            lower[:, j], upper[:, j] = (end.clip(-FARTHEST, FARTHEST) for end in column.box(values))
+            widths = upper[:, j] - lower[:, j] if column.has_cells else np.zeros(1)
+            result += np.log(np.where(widths > 0, widths, 1 / column.scale))
+        return result + law.mean_logpdf(lower, upper)
 
     return in_threads(block, x, 32768 if len(columns) == 1 else 2560) if len(x) else np.empty(0)
 
 
-def _gap_average(law: Law, z: Array, on_atom: Array) -> Array:
-    """The log of the law's mean over the gaps that each row sits in, by a lattice rule."""
-    if isinstance(law, Curve):
-        return np.log(np.maximum(law.cdf(z[:, 0] + GAP / 2) - law.cdf(z[:, 0] - GAP / 2), 1e-300) / GAP)
-    stride = 2 * np.round(GAP_NODES / 2 * (_GOLDEN * np.maximum(np.cumsum(on_atom, 1) - 1, 0) % 1)) + 1
-    total = np.full(len(z), -np.inf)
-    for node in range(GAP_NODES):
-        offsets = (node * stride % GAP_NODES + 0.5) / GAP_NODES - 0.5
-        total = np.logaddexp(total, law.logpdf(z + GAP * on_atom * offsets))
-    return total - np.log(GAP_NODES)
+def log_height(columns: Sequence[Column], law: Law, x: Array) -> Array:
+    """What ranks points as denser or thinner, whatever the units: a point mass counts as a narrow peak.
+
+    Alone it outranks any density. Beside other columns it must not, or it would hide their outliers.
+    """
+    heights = log_density(columns, law, x)
+    for column, values in zip(columns, x.T, strict=True):
+        if column.kind == "continuous" and column.atoms:
+            share = 1e-9 if len(columns) == 1 else 0.25 / len(column.atoms)
+            heights -= np.log(share * column.scale) * column.at_atom(values)
+    return heights

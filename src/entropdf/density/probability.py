@@ -10,7 +10,6 @@ import numpy as np
 
 from entropdf.arrays import LOG_2PI, Array, Generator
 from entropdf.data.column import Column
-from entropdf.data.inputs import as_numbers
 from entropdf.data.table import column_index
 from entropdf.density.density import Density
 from entropdf.errors import DataError
@@ -62,7 +61,10 @@ def _ends(density: Density, given: Any, default: float) -> Array:
     else:
         raise DataError(f"Give each end of the box as {density.dim} values, or as a dict of some columns.")
     for j, value in pairs:
-        ends[j] = default if value is None else as_numbers(value, "the box")
+        column = density.columns[j]
+        ends[j] = default if value is None else column.numbers(value, "the box")
+        if isinstance(value, str) and ends[j] < 0:
+            raise DataError(f"{column.name!r} can't be {value!r}: {column.range_text()}.")
     if np.isnan(ends).any():
         raise DataError("An end of the box is NaN. Use None or an infinity for no limit.")
     return ends
@@ -151,7 +153,7 @@ def _along_chain(chain: Chain, box: Array, limited: list[int], rng: Generator) -
         return log_density + log_volume - 0.5 * (y[:, free] ** 2 + LOG_2PI).sum(1)
 
     nearest = _nearest(chain, box, rng)
-    starts = chain.to_normal(nearest)[:, : max(links) + 1]
+    starts = (chain.to_normal(nearest) @ chain.frame.T)[:, : max(links) + 1]
     starts[:, links] = out_of_box(nearest[:, limited], box[limited])
     return _integral(log_integrand, starts, rng)
 

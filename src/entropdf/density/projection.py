@@ -30,7 +30,7 @@ def project(density: Density, kept: list[int]) -> tuple[Law, float, list[str]]:
     if len(kept) == 1:
         seeds = np.quantile(draws[:, kept[0]], special.ndtr(np.linspace(-4.2, 4.2, 200)))
         if exact:
-            seeds = np.r_[seeds, columns[0].gaps]
+            seeds = np.r_[seeds, columns[0].cells.ravel()]
             return tabulate(lambda x: exact.logpdf(x[:, None]), seeds, columns[0].support)[0], 0.0, []
         if found := _integrated(density, kept[0], seeds, rng):
             return found[0], 0.0, [f"The other columns were integrated out, to about {found[1]:.1%}."]
@@ -54,7 +54,7 @@ def _integrated(density: Density, j: int, seeds: Array, rng: Generator) -> tuple
 
     A mixture fitted to the draws proposes the other columns at each value, from one set of Sobol' points.
     """
-    if density.dim > 6 or density.columns[j].atoms:
+    if density.dim > 6 or any(column.has_cells for column in density.columns):
         return None
     support = np.array([column.support for column in density.columns])
     y = out_of_box(density._draws[:20_000], support)

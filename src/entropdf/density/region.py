@@ -8,7 +8,7 @@ import numpy as np
 
 from entropdf.arrays import Array, in_blocks, logsumexp, softmax
 from entropdf.density.density import Density
-from entropdf.density.points import log_density, to_user
+from entropdf.density.points import as_points, log_height, to_user
 from entropdf.errors import DataError
 from entropdf.models.curve import Curve
 from entropdf.models.opened import into_box, out_of_box
@@ -16,6 +16,7 @@ from entropdf.training.importance import proposal_for
 
 COUNTED = 0.01  # a region that leaves out less than this is found by importance sampling
 GRID = 400
+TIE = 1e-9  # log-densities that differ by less are equal, as within a cell
 
 
 @dataclass(frozen=True)
@@ -31,21 +32,20 @@ class Levels:
         if not isinstance(law := density.law, Curve):
             return cls.from_points(density, density._draws, np.ones(len(density._draws)))
         knots = np.interp(np.arange(0, len(law.knots) - 0.99, 1 / 32), np.arange(len(law.knots)), law.knots)
+        knots = np.union1d(knots, density.columns[0].cells)
         middles = (knots[1:] + knots[:-1]) / 2
         return cls.from_points(density, middles[:, None], np.diff(knots) * np.exp(law.log_density(middles)))
 
     @classmethod
     def from_points(cls, density: Density, z: Array, weights: Array) -> "Levels":
         x = to_user(density.columns, z)
-        heights = log_density(density.columns, density.law, x)
-        if density.dim == 1:
-            heights[density.columns[0].at_atom(x[:, 0])] = 1e300  # a point mass is denser than anything
+        heights = log_height(density.columns, density.law, x)
         order = np.argsort(heights)
         below = (np.cumsum(weights[order]) - weights[order] / 2) / weights.sum()
         return cls(np.maximum(heights[order], -1e300), below, x[order])
 
     def mass_above(self, heights: Array) -> Array:
-        return 1 - np.interp(heights, self.heights, self.below, left=0)
+        return 1 - np.interp(heights + TIE, self.heights, self.below, left=0)
 
 
 def _far_levels(density: Density, outside: float) -> Levels:
@@ -90,7 +90,7 @@ class Region:
         levels = (
             density._levels if density.dim == 1 or 1 - mass >= COUNTED else _far_levels(density, 1 - mass)
         )
-        log_level = float(np.interp(1 - mass, levels.below, levels.heights))
+        log_level = float(np.interp(1 - mass, levels.below, levels.heights)) - TIE
         inside = levels.points[levels.heights >= log_level]
         return cls(density, mass, log_level, np.array([inside.min(0), inside.max(0)]))
 
@@ -99,8 +99,8 @@ class Region:
         return float(np.exp(min(self.log_level, 700)))
 
     def contains(self, x: Any) -> Array:
-        inside = self.density.logpdf(x) >= self.log_level
-        return inside | self.density.columns[0].at_atom(np.asarray(x)) if self.density.dim == 1 else inside
+        rows, shape = as_points(x, self.density.columns)
+        return (log_height(self.density.columns, self.density.law, rows) >= self.log_level).reshape(shape)[()]
 
     @cached_property
     def intervals(self) -> Array:
@@ -110,14 +110,19 @@ class Region:
                 "Only a one-dimensional region has intervals. Use `contains`, or `contours` in two."
             )
         curve, column = self.density.curve, self.density.columns[0]
+        if column.kind != "continuous":
+            values = np.unique(self.density._levels.points[self.density._levels.heights >= self.log_level])
+            breaks = np.flatnonzero(
+                (np.diff(values) > 1) & ~self.contains(values[:-1] + 1) | (column.kind == "category")
+            )
+            return np.c_[values[np.r_[0, breaks + 1]], values[np.r_[breaks, -1]]]
         excess = curve.heights - np.log(column.scale) - self.log_level
         k = np.flatnonzero((excess[1:] >= 0) != (excess[:-1] >= 0))
         crossings = curve.knots[k] + np.diff(curve.knots)[k] * excess[k] / (excess[k] - excess[k + 1])
         ends = np.r_[curve.knots[:1][excess[:1] >= 0], crossings, curve.knots[-1:][excess[-1:] >= 0]]
         spans = column.to_user(ends).reshape(-1, 2).tolist()
-        spans += [
-            [atom, atom] for atom in column.atoms if not any(low <= atom <= high for low, high in spans)
-        ]
+        atoms = np.array(column.atoms)[self.contains(column.atoms)].tolist()
+        spans += [[atom, atom] for atom in atoms if not any(low <= atom <= high for low, high in spans)]
         return np.array(sorted(spans))
 
     @cached_property

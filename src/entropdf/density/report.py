@@ -8,19 +8,27 @@ from entropdf.record import Record
 
 
 @dataclass(frozen=True)
-class ColumnSummary(Record):
+class ColumnSummary(
+    Record, saved="column-summary: name mean minimum maximum missing censored step point_masses kind levels"
+):
     name: str
-    mean: float  # of the values read, unweighted
+    mean: float | None  # of the values read, unweighted; text has none
     minimum: float
     maximum: float
     missing: int = 0
     censored: int = 0
     step: float = 0.0  # of rounding
     point_masses: tuple[float, ...] = ()
+    kind: str = "continuous"
+    levels: tuple[str | bool | float, ...] = ()  # of a category, in the order of their codes
 
 
 @dataclass(frozen=True, repr=False)
-class Report(Record):
+class Report(
+    Record,
+    saved="report: method summary rows effective_rows parameters normaliser_error columns notes settings "
+    "data_hash version derived",
+):
     method: str
     summary: str  # what was chosen, in plain words
     rows: int  # used

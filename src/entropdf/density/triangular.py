@@ -13,14 +13,10 @@ from entropdf.data.table import ColumnKey
 from entropdf.density import points
 from entropdf.density.density import Density
 from entropdf.errors import DataError
-from entropdf.models.chain import Chain
-from entropdf.models.compound import Warped, from_scores, to_scores
-from entropdf.models.curve import Curve
-from entropdf.models.law import Law
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Triangular(Density):
+class Triangular(Density, saved="triangular: columns law report tilted cells order distance"):
     """A density with an exact Rosenblatt map, which stands in for another.
 
     Points in both spaces keep the density's own column order: `u[..., j]` belongs to column j, and
@@ -62,16 +58,16 @@ class Triangular(Density):
 
     def to_normal(self, x: Any) -> Array:
         """Independent standard normal variables, in the shape of `x`."""
-        rows, shape = points.as_points(x, self.names)
+        rows, shape = points.as_points(x, self.columns)
         return self._mapped(
-            lambda block: _to_normal(self.law, points.to_model(self.columns, block)), rows, shape
+            lambda block: self.law.to_normal(points.to_model(self.columns, block)), rows, shape
         )
 
     def from_normal(self, u: Any) -> Array:
         """The inverse of `to_normal`."""
-        rows, shape = points.as_points(as_numbers(u, "the points"), self.names)
+        rows, shape = points.as_points(as_numbers(u, "the points"), self.columns)
         return self._mapped(
-            lambda block: points.to_user(self.columns, _from_normal(self.law, block.clip(-37, 37))),
+            lambda block: points.to_user(self.columns, self.law.from_normal(block.clip(-37, 37))),
             rows,
             shape,
         )
@@ -91,21 +87,3 @@ class Triangular(Density):
         if known.any():
             result[known] = in_blocks(function, rows[known], 2048)
         return result.reshape(shape if self.dim == 1 else (*shape, self.dim))[()]
-
-
-def _to_normal(law: Law, z: Array) -> Array:
-    if isinstance(law, Curve):
-        return law.to_normal(z[:, 0])[:, None]
-    if isinstance(law, Warped):
-        return _to_normal(law.inner, to_scores(law.margins, z)[0])
-    assert isinstance(law, Chain)
-    return law.to_normal(z) @ law.frame
-
-
-def _from_normal(law: Law, u: Array) -> Array:
-    if isinstance(law, Curve):
-        return law.from_normal(u[:, 0])[:, None]
-    if isinstance(law, Warped):
-        return from_scores(law.margins, _from_normal(law.inner, u))
-    assert isinstance(law, Chain)
-    return law.from_normal(u @ law.frame.T)

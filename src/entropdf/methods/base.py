@@ -25,7 +25,8 @@ class Fit:
 
 class Method(ABC):
     name: ClassVar[str]
-    # Out of: weights, bounds, periodic columns, censoring, missing cells, point masses, streaming.
+    # Out of: weights, bounds, periodic columns, censoring, missing cells, categories, streaming, and
+    # counts, without which no kind, bound or point mass is inferred.
     honours: ClassVar[frozenset[str]] = frozenset({"weights", "bounds"})
 
     @abstractmethod

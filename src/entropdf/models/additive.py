@@ -15,7 +15,7 @@ _TABLE = 2048
 
 
 @dataclass(frozen=True, eq=False)
-class Inputs(Record):
+class Inputs(Record, saved="inputs: centres spreads reach"):
     """How columns enter the units: centred and scaled, with far values drawn in."""
 
     centres: Array
@@ -58,7 +58,7 @@ class Inputs(Record):
 
 
 @dataclass(frozen=True, eq=False)
-class Additive(Record):
+class Additive(Record, saved="additive: inputs constant slopes groups weights"):
     """A constant, plus a linear function of the standardised columns, plus groups of units."""
 
     inputs: Inputs

@@ -9,7 +9,7 @@ from entropdf.models.law import Law
 
 
 @dataclass(frozen=True, eq=False)
-class Box(Law):
+class Box(Law, saved="box: ends"):
     """The uniform density on a box. With an open side, as on the half line, it is the constant 1."""
 
     ends: Array  # (dim, 2)

@@ -15,7 +15,7 @@ from entropdf.record import Record
 
 
 @dataclass(frozen=True, eq=False)
-class Link(Record):
+class Link(Record, saved="link: warp location log_scale residual head"):
     """One column given those before it.
 
     The column, or its normal score under `warp`, is a location plus a scale times a residual that
@@ -54,7 +54,7 @@ def network_inputs(compressed: Array, scores: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Chain(Law):
+class Chain(Law, saved="chain: frame inputs links"):
     """The links model the rows of `frame @ x` in turn. The frame is a permutation or a rotation."""
 
     frame: Array
@@ -100,8 +100,9 @@ class Chain(Law):
         """The Rosenblatt map, in the links' order."""
         scores, _, compressed = self.scores(x)
         heads = self._heads(compressed, scores)
-        return np.column_stack(
-            [head.to_normal(u) if head else u for u, head in zip(scores, heads, strict=True)]
+        return (
+            np.column_stack([head.to_normal(u) if head else u for u, head in zip(scores, heads, strict=True)])
+            @ self.frame
         )
 
     def generate(
@@ -131,7 +132,7 @@ class Chain(Law):
         return z[np.argsort(self.order)].T if self.order else z.T @ np.linalg.inv(self.frame).T, log_density
 
     def from_normal(self, normal: Array) -> Array:
-        return self.generate(normal, {})[0]
+        return self.generate(normal @ self.frame.T, {})[0]
 
     def sample(self, n: int, rng: Generator) -> Array:
         return self.generate(rng.standard_normal((self.dim, n)).T, {}, rng)[0]

@@ -31,7 +31,7 @@ def from_scores(margins: Margins, z: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Warped(Law):
+class Warped(Law, saved="warped: margins inner"):
     """The law whose normal scores under `margins` follow `inner`."""
 
     margins: Margins
@@ -61,9 +61,15 @@ class Warped(Law):
         inner = self.inner.marginal(columns)
         return inner and Warped.around(tuple(self.margins[j] for j in columns), inner)
 
+    def to_normal(self, x: Array) -> Array:
+        return self.inner.to_normal(to_scores(self.margins, x)[0])
+
+    def from_normal(self, u: Array) -> Array:
+        return from_scores(self.margins, self.inner.from_normal(u))
+
 
 @dataclass(frozen=True, eq=False)
-class Stack(Law):
+class Stack(Law, saved="blend: weights members"):
     """A weighted sum of laws."""
 
     weights: Array
@@ -93,7 +99,7 @@ class Stack(Law):
 
 
 @dataclass(frozen=True, eq=False)
-class Wrapped(Law):
+class Wrapped(Law, saved="wrapped: inner columns starts periods middles"):
     """`inner`, with some columns wound round a circle. Its mass lies within a period of `middles`."""
 
     inner: Law
@@ -122,7 +128,7 @@ class Wrapped(Law):
 
 
 @dataclass(frozen=True, eq=False)
-class Reordered(Law):
+class Reordered(Law, saved="reordered: inner order"):
     """`inner`, with its columns in another order."""
 
     inner: Law

@@ -16,7 +16,7 @@ SCORE_LIMIT = 6.0
 
 
 @dataclass(frozen=True)
-class Tail(Record):
+class Tail(Record, saved="tail: scale shape"):
     """A generalised Pareto law of the distance past an end."""
 
     scale: float
@@ -42,7 +42,7 @@ def segment_masses(knots: Array, heights: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Curve(Law):
+class Curve(Law, saved="curve: knots heights left right"):
     """A log-density that is linear between knots, with a Pareto tail or a hard bound at each end.
 
     Its cdf and quantiles have closed forms, so they invert each other to rounding error. Upper-tail
@@ -139,6 +139,37 @@ class Curve(Law):
     def logpdf(self, x: Array) -> Array:
         return self.log_density(x[:, 0])
 
+    def mean_logpdf(self, lower: Array, upper: Array) -> Array:
+        result = super().mean_logpdf(lower, upper)
+        if upper is not lower and (wide := (upper - lower > 1e-9 * np.abs(upper))[:, 0]).any():
+            start, end = lower[wide, 0], upper[wide, 0]
+            masses = self.log_mass(start, end)
+            # A cell that holds next to nothing beside the cdf is lost to rounding.
+            resolved = masses > np.minimum(self.logcdf(end), self.logsf(start)) - 18
+            result[wide] = np.where(resolved, masses - np.log(end - start), result[wide])
+        return result
+
+    def log_mass(self, lower: Array, upper: Array) -> Array:
+        """Of each interval, from whichever end of the law is nearer."""
+        low = self.cdf(upper) < self.sf(lower)
+        near = np.where(low, self.logcdf(upper), self.logsf(lower))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            gap = np.where(low, self.logcdf(lower), self.logsf(upper)) - near
+            return near + np.log(-np.expm1(np.fmin(gap, 0)))
+
+    def scaled(self, edges: Array, log_factors: Array) -> "Curve":
+        """Times a factor between each two edges, normalised again. The outer factors go on past the ends."""
+        inner = edges[1:-1][
+            (np.diff(log_factors) != 0) & (edges[1:-1] > self.knots[0]) & (edges[1:-1] < self.knots[-1])
+        ]
+        kept = ~np.isin(self.knots, inner)
+        knots = np.r_[inner, self.knots[kept], inner]
+        heights = np.r_[self.mirror.log_density(-inner), self.heights[kept], self.log_density(inner)]
+        pieces = np.asarray(edges[1:-1].searchsorted(knots, "right"))
+        pieces[: len(inner)] -= 1
+        order = np.argsort(knots, kind="stable")
+        return Curve.normalised(knots[order], (heights + log_factors[pieces])[order], self.left, self.right)
+
     def slope(self, x: Array) -> Array:
         """The derivative of the log-density."""
         segment, offset, _ = self._locate(x)
@@ -195,7 +226,7 @@ class Curve(Law):
 
     def to_normal(self, x: Array) -> Array:
         """The standard normal quantiles of the cdf. Finite on a bound too."""
-        return self._score_of(x, self.cdf(x))
+        return self._score_of(x.ravel(), self.cdf(x.ravel())).reshape(x.shape)
 
     def _score_of(self, x: Array, below: Array) -> Array:
         result = special.ndtri(below)
@@ -206,7 +237,7 @@ class Curve(Law):
         return result
 
     def from_normal(self, u: Array) -> Array:
-        result = self.ppf(special.ndtr(u.clip(-37, 4)))
+        result = self.ppf(special.ndtr(u.ravel().clip(-37, 4))).reshape(u.shape)
         if (high := u > 4).any():
             result[high] = self.isf(special.ndtr(-np.minimum(u[high], 37)))
         return result

@@ -72,7 +72,7 @@ class NormalMixtures:
 
 
 @dataclass(frozen=True, eq=False)
-class Head(Record):
+class Head(Record, saved="head: layers share"):
     """An average of networks, one from each fold; their layers lead with that axis."""
 
     layers: tuple[tuple[Array, Array], ...]

@@ -10,7 +10,7 @@ from entropdf.models.tilted import Constraints
 
 
 @dataclass(frozen=True, eq=False)
-class Powers(Constraints):
+class Powers(Constraints, saved="powers: exponents zero unit"):
     """gi(x) = ((x - zero) / unit) ^ αi, in one dimension."""
 
     exponents: Array
@@ -31,7 +31,7 @@ def monomials(x: Array, degree: int) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class SlicedForm(Constraints):
+class SlicedForm(Constraints, saved="sliced-form: degree centre spread mean whitening"):
     """g(x): half the squared Mahalanobis distance of the monomials of x from their mean."""
 
     degree: int

@@ -64,7 +64,7 @@ def initial_layers(
 
 
 @dataclass(frozen=True, eq=False)
-class Network(Constraints):
+class Network(Constraints, saved="network: layers activation"):
     """Constraint functions that are the outputs of a network, or of a stack of one-output networks."""
 
     layers: tuple[tuple[Array, Array], ...]

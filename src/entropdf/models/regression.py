@@ -16,7 +16,7 @@ def sample_share(log_ratio: Any, noise_ratio: Any) -> Any:
 
 
 @dataclass(frozen=True, eq=False)
-class LabelNetwork(Network):
+class LabelNetwork(Network, saved="label-network: layers activation noise_ratio direct"):
     """The last layer gives log(p / q), and a sigmoid after it gives the regression's output f.
 
     So f always lies between the two labels, where Chen's relation between f and p can be inverted.

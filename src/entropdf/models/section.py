@@ -34,7 +34,7 @@ def chart(joint: Law, fixed: tuple[int, ...], values: Array, support: Array, y: 
 
 
 @dataclass(frozen=True, eq=False)
-class Section(Law):
+class Section(Law, saved="section: joint fixed values support log_normaliser proposal ceiling"):
     """The joint density along a section, renormalised. Draws come by rejection from `proposal`."""
 
     joint: Law

@@ -38,7 +38,7 @@ def quadratic_terms(means: Array, shapes: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class StudentMixture(Law):
+class StudentMixture(Law, saved="student-mixture: weights means shapes dof"):
     weights: Array  # (parts,)
     means: Array  # (parts, dim)
     shapes: Array  # (parts, dim, dim): the covariances, but for a factor dof / (dof - 2)

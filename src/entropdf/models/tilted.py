@@ -20,7 +20,7 @@ class Constraints(Record, ABC):
 
 
 @dataclass(frozen=True, eq=False)
-class Tilted(Law):
+class Tilted(Law, saved="tilted: reference constraints multipliers log_normaliser ceiling"):
     """The density nearest to the reference q, in relative entropy, that meets the constraints."""
 
     reference: Law

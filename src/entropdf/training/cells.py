@@ -13,7 +13,7 @@ MAX_SPLIT = 16  # cells
 
 
 @dataclass(frozen=True, eq=False)
-class Cells(Record):
+class Cells(Record, saved="cells: edges counts runs inner quartiles grain dispersion"):
     """A value on an edge counts half on each side, which makes the likelihood a product of spacings:
     bounded, and sound when the law's edge is unknown. An interval counts for a run of cells.
     """

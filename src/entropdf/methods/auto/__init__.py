@@ -16,7 +16,14 @@ class Auto(Method):
     """
 
     name = "auto"
-    honours = Method.honours | {"periodic columns", "censoring", "missing cells", "point masses", "streaming"}
+    honours = Method.honours | {
+        "periodic columns",
+        "censoring",
+        "missing cells",
+        "counts",
+        "categories",
+        "streaming",
+    }
 
     def fit(self, data: Observations, effort: Effort, rng: Generator) -> Fit:
         if data.dim == 1:

@@ -15,6 +15,7 @@ from entropdf.methods.auto.opening import Opening
 from entropdf.methods.auto.race import PLANS, STAGES, Plan, Race
 from entropdf.methods.auto.refinement import SAMPLE_PRICE, Refinement
 from entropdf.methods.base import Effort, Fit
+from entropdf.models.cell_averaged import CellAveraged
 from entropdf.models.compound import Stack
 from entropdf.models.law import Law
 from entropdf.models.student_mixture import StudentMixture
@@ -31,7 +32,7 @@ Lesson = Callable[[Refinement, int, Generator], Refinement]
 
 
 @dataclass(frozen=True, eq=False)
-class Checkpoint(Record):
+class Checkpoint(Record, saved="checkpoint: fingerprint law summary parameters normaliser_error refinement"):
     fingerprint: str  # of the data and the settings
     law: Law  # with the next three, what the race made of the sample
     summary: str
@@ -57,6 +58,7 @@ def fit_multivariate(data: Observations, effort: Effort, rng: Generator) -> Fit:
             fit = _race_and_refine(data, opening, x, shuffled, racing, plan, rng)
     guard_share, guard = _guard(x, data.weights, strays, shuffled[:racing])
     law = opening.close(Stack.of([1 - guard_share, guard_share], [fit.law, guard]))
+    law = CellAveraged(law, data.columns) if any(column.has_cells for column in data.columns) else law
     return replace(fit, law=law, parameters=round(fit.parameters + opening.parameters))
 
 

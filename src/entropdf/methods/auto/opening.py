@@ -44,7 +44,7 @@ class Opening:
             one = data.column(j)
             values = np.where(np.isfinite(one.lower), one.lower, one.upper)[:, 0]
             ends = np.quantile(values, [0.001, 0.999])
-            pressed = bool(column.atoms) or np.abs(ends - column.support).min() < 0.5
+            pressed = column.has_cells or np.abs(ends - column.support).min() < 0.5
             fit = fit_univariate(one, effort, rng) if pressed or imputing else None
             curve = fit.law if fit and isinstance(fit.law, Curve) else None
             bounded = np.isfinite(column.support).any()

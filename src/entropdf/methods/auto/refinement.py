@@ -19,7 +19,7 @@ BLOCK = 8192  # rows, in a step of EM
 
 
 @dataclass(frozen=True, eq=False)
-class Refinement(Record):
+class Refinement(Record, saved="refinement: mixtures chain reach layers buckets blocks"):
     """Everything that a long fit has learned so far. A checkpoint holds one."""
 
     mixtures: tuple[tuple[Margins, StudentMixture], ...]  # each of the normal scores under its margins

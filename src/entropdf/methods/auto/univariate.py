@@ -9,8 +9,8 @@ from entropdf.arrays import Array, Generator, logsumexp
 from entropdf.data.column import Column
 from entropdf.data.observations import Observations
 from entropdf.data.outliers import fences
-from entropdf.methods.auto import point_masses
 from entropdf.methods.auto.candidates import PLANS, Plan, fit_candidates, weigh
+from entropdf.methods.auto.discrete import fit_discrete
 from entropdf.methods.auto.periodic import unroll
 from entropdf.methods.auto.soft_edges import softened
 from entropdf.methods.base import Effort, Fit
@@ -38,8 +38,8 @@ class _Piece:
 def fit_univariate(data: Observations, effort: Effort, rng: Generator) -> Fit:
     column = data.columns[0]
     plan = PLANS["thorough" if effort == "normal" and data.size > THOROUGH_ABOVE else effort]
-    if column.atoms:
-        return point_masses.fit_with_atoms(data, lambda rest: fit_univariate(rest, effort, rng))
+    if column.has_cells:
+        return fit_discrete(data, lambda rest: fit_univariate(rest, effort, rng))
     with one_blas_thread(), np.errstate(all="ignore"):  # searches pass through overflows, and reject them
         piece = _fit_groups(unroll(data, 0, rng)[0] if column.periodic else data, plan)
     curve = _rolled(piece.curve, column.support) if column.periodic else piece.curve

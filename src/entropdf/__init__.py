@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from entropdf import hooks
 from entropdf.errors import DataError, FitError
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ _HOMES = {
     "write_report": "plots.page",
 }
 __all__ = ["DataError", "Density", "FitError", "fit", "load"]
+hooks.notebook_card = lambda density: import_module(f"{__name__}.plots.page").notebook_card(density)
 
 
 def __getattr__(name: str) -> Any:

@@ -6,10 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from entropdf.errors import FitError
+
 Array = NDArray[Any]
 Generator = np.random.Generator
 
 LOG_2PI = float(np.log(2 * np.pi))
+HOPELESS = 1e-6  # an acceptance rate
 
 
 def logsumexp(values: Array, axis: int = 0) -> Array:
@@ -36,6 +39,21 @@ def in_blocks(function: Callable[[Array], Array], rows: Array, size: int = 4096)
     if len(rows) <= size:
         return function(rows)
     return np.concatenate([function(rows[start : start + size]) for start in range(0, len(rows), size)])
+
+
+def by_rejection(
+    propose: Callable[[int], tuple[Array, Array]], n: int, acceptance: float, rng: Generator
+) -> Array:
+    """`propose` takes how many draws are still wanted, and gives points and their log-chances."""
+    kept, count = [], 0
+    budget = (20 * n + 1000) / acceptance if acceptance > HOPELESS else 0  # a sound model never needs so many
+    while budget > 0:
+        x, log_chances = propose(n - count)
+        kept.append(x[log_chances > -rng.exponential(size=len(x))])
+        budget, count = budget - len(x), count + len(kept[-1])
+        if count >= n:
+            return np.concatenate(kept)[:n]
+    raise FitError("Next to no proposal is accepted, so this model can't be sampled. Fit it again.")
 
 
 def sobol_points(count: int, dim: int, rng: Generator) -> Array:

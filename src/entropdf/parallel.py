@@ -53,9 +53,9 @@ def one_blas_thread() -> AbstractContextManager[Any]:
     return _blas().limit(limits=1)
 
 
-def on_all_cores(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """`function` of each item, in order, on threads. It must spend its time in NumPy."""
-    if len(items) < 4:
+def on_all_cores(function: Callable[[Item], Result], items: Sequence[Item], fewest: int = 4) -> list[Result]:
+    """`function` of each item, in order, on threads. It must spend its time in NumPy or JAX."""
+    if len(items) < fewest:
         return [function(item) for item in items]
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     pool = ThreadPoolExecutor(min(cores, MAX_THREADS))

@@ -1,83 +1,69 @@
-"""The law of the other columns when some are held fixed."""
+"""The law of the other columns, given the values of some."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from entropdf.arrays import Array, in_blocks, logsumexp, softmax
-from entropdf.models.chain import Chain
-from entropdf.models.compound import Stack, Warped, to_scores
+from entropdf.arrays import Array, in_blocks
+from entropdf.data.column import Column
+from entropdf.density.integration import section_of
+from entropdf.density.marginals import tabulate_column
+from entropdf.density.model import Model
+from entropdf.density.points import to_model
+from entropdf.errors import DataError
 from entropdf.models.law import Law
-from entropdf.models.opened import out_of_box
-from entropdf.models.section import Section, chart, filled
-from entropdf.models.student_mixture import StudentMixture
-from entropdf.models.tabulate import tabulate
-from entropdf.training.importance import adapt, integrate, proposal_for
 
-LEAST_ACCEPTANCE = 0.02
-UNSAMPLED = 1e-3  # the share of the mass that may lie above a rejection ceiling
+DRAWS = 2**14  # they show where the mass and the data lie
 
 
-@dataclass(frozen=True)
-class Conditioned:
-    law: Law
-    log_evidence: float  # the log-density of the fixed values
-    error: float = 0.0  # of that, in nats
-    unsampled: float = 0.0
+def given_value(column: Column, value: Any) -> float:
+    number = column.numbers(value, "the given values")
+    if number.ndim:
+        raise DataError("Give one value for each column.")
+    if not (
+        np.isfinite(number) and column.admits(number) and column.low <= column.wrap(number) <= column.high
+    ):
+        raise DataError(f"{column.name!r} can't be {np.asarray(value).item()!r}: {column.range_text()}.")
+    return float(number)
 
 
-def condition(joint: Law, fixed: tuple[int, ...], values: Array, support: Array, draws: Array) -> Conditioned:
-    """`support` is that of the free columns. `draws`, from a law like the joint one, show where to look."""
-    free = [j for j in range(joint.dim) if j not in fixed]
-    nearest = draws[np.argsort(((draws[:, fixed] - values) ** 2).sum(1))[: max(1000, 100 * len(free))]]
-    if len(free) == 1:
-        far = 2.0 ** np.arange(0, np.log2(np.abs(values).max() + 1) + 12, 0.1)
-        seeds = np.r_[np.sort(draws[:, free[0]])[::200], np.sort(nearest[:, free[0]])[::10], far, -far]
-        return Conditioned(
-            *tabulate(
-                lambda x: in_blocks(joint.logpdf, filled(x[:, None], fixed, values)), seeds, tuple(support[0])
-            )
+def condition(model: Model, fixed: list[int], values: Array, rows: float) -> tuple[Law, float, list[str]]:
+    """The law, the error of its normaliser, and notes. `rows` is how many the model was fitted to."""
+    columns, free = [model.columns[j] for j in fixed], np.delete(np.arange(model.dim), fixed)
+    z, box = to_model(columns, values[None])[0], model._box
+    draws = model.law.sample(DRAWS, np.random.default_rng(0))
+    snapped = np.column_stack([np.mean(model.columns[j].cell_around(draws[:, j]), 0) for j in fixed])
+    distances = ((snapped - z) ** 2).sum(1)
+    notes, box[fixed] = _extrapolation(columns, values, snapped, distances, rows), z[:, None]
+    if len(free) > 1:
+        part = model.law.within(box, section_of)
+        assert part.law
+        rough = (
+            f"Draws follow this conditional only roughly: {part.unsampled:.1%} of its mass is under-sampled."
         )
-    if isinstance(joint, StudentMixture):
-        return Conditioned(joint.given(fixed, values), joint.marginal(fixed).logpdf(values[None])[0])
-    if isinstance(joint, Warped):
-        scores, log_slopes = to_scores(tuple(joint.margins[j] for j in fixed), values[None])
-        inner_draws, everywhere = (
-            to_scores(joint.margins, nearest)[0],
-            np.array([[-np.inf, np.inf]] * len(free)),
-        )
-        inner = condition(joint.inner, fixed, scores[0], everywhere, inner_draws)
-        law = Warped.around(tuple(joint.margins[j] for j in free), inner.law)
-        return replace(inner, law=law, log_evidence=inner.log_evidence + log_slopes.sum())
-    if isinstance(joint, Stack):
-        members = [condition(member, fixed, values, support, nearest) for member in joint.members]
-        log_shares = np.log(joint.weights) + [member.log_evidence for member in members]
-        shares = np.maximum(softmax(log_shares), 1e-300)
-        error, unsampled = shares @ [(member.error, member.unsampled) for member in members]
-        return Conditioned(
-            Stack.of(shares, [member.law for member in members]),
-            float(logsumexp(log_shares)),
-            error,
-            unsampled,
-        )
-    if isinstance(joint, Chain) and joint.order:
-        starts = np.delete(
-            joint.to_normal(nearest) @ joint.frame.T, list(map(joint.order.index, fixed)), axis=1
-        )
-        return _section(joint, fixed, values, support, starts)
-    return _section(joint, fixed, values, support, out_of_box(nearest[:, free], support))
+        return part.law, part.error, [rough] * (part.unsampled > 0.005) + notes
+
+    def log_density(x: Array) -> Array:
+        return in_blocks(model.law.logpdf, np.where(box[:, 0] == box[:, 1], box[:, 0], x[:, None]))
+
+    far, others = 2.0 ** np.arange(0, np.log2(np.abs(z).max() + 1) + 12, 0.1), draws[:, free[0]]
+    nearest = others[np.argsort(distances)[:500]]
+    seeds = np.r_[np.sort(others)[::25], np.sort(nearest)[::5], far, -far]
+    return tabulate_column(model.columns[free[0]], log_density, seeds), 0.0, notes
 
 
-def _section(joint: Law, fixed: tuple[int, ...], values: Array, support: Array, starts: Array) -> Conditioned:
-    def log_integrand(y: Array) -> Array:
-        return chart(joint, fixed, values, support, y)[1]
-
-    rng = np.random.default_rng(0)
-    proposal = adapt(log_integrand, proposal_for(starts, np.ones(len(starts)), 6, rng), rng)
-    integral = integrate(log_integrand, proposal, 2e-3, rng)
-    log_weights = np.sort(integral.log_weights - integral.log_value)[::-1]
-    shares = softmax(log_weights)
-    excess = np.cumsum(shares) - shares * np.arange(1, len(shares) + 1)  # above a ceiling at each weight
-    index = max(excess.searchsorted(UNSAMPLED) - 1, (log_weights > -np.log(LEAST_ACCEPTANCE)).sum())
-    law = Section(joint, fixed, values, support, integral.log_value, proposal, float(log_weights[index]))
-    return Conditioned(law, integral.log_value, integral.relative_error, float(excess[index]))
+def _extrapolation(
+    columns: Sequence[Column], values: Array, draws: Array, distances: Array, rows: float
+) -> list[str]:
+    outside = [
+        f"{column.name} = {value:g} lies outside the data, {column.seen[0]:g} to {column.seen[1]:g}"
+        for column, value in zip(columns, values, strict=True)
+        if not column.periodic and not column.seen[0] <= value <= column.seen[1]
+    ]
+    if not outside:  # each value may be ordinary while the combination is not
+        sample = draws[: int(min(rows, 5000))]
+        gaps = [np.partition(((sample - row) ** 2).sum(1), 1)[1] for row in sample[:300]]
+        if distances[: len(sample)].min() > max(gaps) + 1e-12:
+            outside = ["no row of the data is near these values"]
+    return [f"This conditional extrapolates: {'; '.join(outside)}."] if outside else []

@@ -1,59 +1,47 @@
-"""The fitted density that every method returns."""
+"""The fitted density that every method returns. The work behind a query is imported when it is asked for."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from importlib import import_module
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+from scipy import special
 
-from entropdf import archive
-from entropdf.arrays import Array
-from entropdf.data.column import Column
+from entropdf import archive, hooks
+from entropdf.arrays import Array, in_blocks
 from entropdf.data.inputs import as_numbers, is_dask
 from entropdf.data.table import ColumnKey
 from entropdf.density import points
+from entropdf.density.gradient import gradient
+from entropdf.density.model import LINE_BLOCK, SPACE_BLOCK, Model
+from entropdf.density.moments import entropy, moments
 from entropdf.density.report import Report
 from entropdf.errors import DataError
 from entropdf.models.curve import Curve
 from entropdf.models.law import Law
 from entropdf.models.tilted import Tilted
 from entropdf.parallel import in_threads, on_all_cores
-from entropdf.record import Record
 from entropdf.training.cells import Cells
 
 if TYPE_CHECKING:
     from entropdf.density.formula import Formula
     from entropdf.density.probability import Probability
-    from entropdf.density.region import Region
-    from entropdf.density.triangular import Triangular
-
-LINE_BLOCK, SPACE_BLOCK = 32768, 4096  # rows at a time, in one dimension and in several
+    from entropdf.density.region import Levels, Region
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Density(Record, saved="density: columns law report tilted cells"):
+class Density(Model, saved="density: columns law report tilted cells"):
     """An immutable probability density. It takes and returns float64 values in the data's units.
 
     In one dimension any shape goes in and the same shape comes out. In several, `(..., dim)` gives
     `(...)`, and a frame or dict is matched by column name. A column is named by name or by position.
     """
 
-    columns: tuple[Column, ...]
-    law: Law  # in the columns' model coordinates; a Curve in one dimension
     report: Report
     tilted: Tilted | None = None
     cells: Cells | None = None  # in one dimension, the data as counts, from which intervals are made
-
-    @property
-    def dim(self) -> int:
-        return len(self.columns)
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return tuple(column.name for column in self.columns)
 
     @property
     def kinds(self) -> tuple[str, ...]:
@@ -64,11 +52,6 @@ class Density(Record, saved="density: columns law report tilted cells"):
     def levels(self) -> dict[str, tuple[str | bool | float, ...]]:
         """The levels of each category. In `sample` and in moments, a label is its position here."""
         return {c.name: c.labels or c.atoms for c in self.columns if c.kind == "category"}
-
-    @property
-    def support(self) -> Array:
-        """The least and the greatest possible value of each column, `(dim, 2)`."""
-        return np.array([(column.low, column.high) for column in self.columns])
 
     @property
     def formula(self) -> "Formula":
@@ -94,8 +77,6 @@ class Density(Record, saved="density: columns law report tilted cells"):
 
     def grad_logpdf(self, x: Any) -> Array:
         """The gradient of `logpdf`, in the shape of `x`. It is 0 outside the support."""
-        from entropdf.density.gradient import gradient
-
         rows, shape = points.as_points(x, self.columns)
         return gradient(self.columns, self.law, rows).reshape(shape if self.dim == 1 else (*shape, self.dim))[
             ()
@@ -158,21 +139,33 @@ class Density(Record, saved="density: columns law report tilted cells"):
 
     def entropy(self) -> float:
         """The differential entropy, -E[logpdf], in nats."""
-        from entropdf.density.moments import entropy
-
         return entropy(self)
 
     def marginal(self, columns: ColumnKey | Sequence[ColumnKey]) -> "Density":
         """The density of some columns, in the order given."""
-        from entropdf.density.derived import marginal
+        from entropdf.density.marginals import project
 
-        return marginal(self, columns)
+        if (kept := self._positions(columns)) == list(range(self.dim)):
+            return self
+        what = f"the marginal of {', '.join(self.names[j] for j in kept)}"
+        return self._derived(kept, what, *project(self, kept, self.report.normaliser_error))
 
-    def conditional(self, given: Mapping[Any, float]) -> "Density":
+    def conditional(self, given: Mapping[Any, Any]) -> "Density":
         """The density of the other columns, given the values of some: `conditional({"hs": 4.0})`."""
-        from entropdf.density.derived import conditional
+        from entropdf.density.conditioning import condition, given_value
 
-        return conditional(self, given)
+        if not given:
+            return self
+        fixed = self._positions(given)
+        if not (free := [j for j in range(self.dim) if j not in fixed]):
+            raise DataError(
+                "Every column is given, so none is left to have a density. Use `pdf` for a point."
+            )
+        columns = [self.columns[j] for j in fixed]
+        values = np.array(list(map(given_value, columns, given.values())))
+        stated = ", ".join(f"{c.name} = {c.text(x)}" for c, x in zip(columns, values, strict=True))
+        found = condition(self, fixed, values, self.report.effective_rows)
+        return self._derived(free, f"the conditional given {stated}", *found)
 
     def probability(self, lower: Any = None, upper: Any = None) -> "Probability":
         """The mass of the box lower ≤ X ≤ upper, with `.value` and `.error`.
@@ -187,7 +180,7 @@ class Density(Record, saved="density: columns law report tilted cells"):
         """The smallest region that holds `mass`."""
         from entropdf.density.region import Region
 
-        return Region.of(self, mass)
+        return Region.of(self, self._levels, mass)
 
     def outlier_score(self, x: Any) -> Array:
         """For each point, the mass of all denser points: near 1 for an outlier, uniform for typical rows."""
@@ -199,9 +192,19 @@ class Density(Record, saved="density: columns law report tilted cells"):
 
         The default is the columns' own order. "best" picks one in which the stand-in comes closest.
         """
-        from entropdf.density.triangular import Triangular
+        from entropdf.density.rosenblatt import with_map
 
-        return Triangular.of(self, order)
+        law, distance = with_map(self, order)
+        names, report = tuple(self.names[j] for j in law.order or ()), self.report
+        if law is not self.law:
+            what = f"a chain in the order {', '.join(names)}"
+            note = f"Its squared Hellinger distance from that density is {distance:.1g}."
+            report = self._derived(range(self.dim), what, law, 0.0, [note]).report
+        elif isinstance(self, Triangular):
+            return self
+        return Triangular(
+            self.columns, law, report, self.tilted if law is self.law else None, self.cells, names, distance
+        )
 
     def to_scipy(self) -> Any:
         """The same law as a frozen SciPy distribution."""
@@ -223,23 +226,14 @@ class Density(Record, saved="density: columns law report tilted cells"):
         return f"<Density of {', '.join(self.names)}: {self.report.summary}>"
 
     def _repr_html_(self) -> str:
-        # Looked up by name: notebooks call this hook, but drawing belongs to a higher layer.
-        return import_module("entropdf.plots.page").notebook_card(self)
+        return hooks.notebook_card(self)
 
     @cached_property
     def _moments(self) -> tuple[Array, Array, Array]:
-        from entropdf.density.moments import moments
-
         return moments(self)
 
     @cached_property
-    def _draws(self) -> Array:
-        """The same draws on every run, in model coordinates, for the queries that start from some."""
-        generators = np.random.default_rng(0).spawn(32)
-        return np.concatenate(on_all_cores(lambda rng: self.law.sample(SPACE_BLOCK, rng), generators))
-
-    @cached_property
-    def _levels(self) -> Any:
+    def _levels(self) -> "Levels":
         from entropdf.density.region import Levels
 
         return Levels.of(self)
@@ -253,6 +247,17 @@ class Density(Record, saved="density: columns law report tilted cells"):
             )
         return self.law
 
+    def _derived(self, kept: Sequence[int], what: str, law: Law, error: float, notes: list[str]) -> "Density":
+        report = replace(
+            self.report,
+            summary=f"{what}, from {self.report.summary}",
+            columns=tuple(self.report.columns[j] for j in kept),
+            notes=(*self.report.notes, *notes),
+            normaliser_error=error,
+            derived=True,
+        )
+        return Density(tuple(self.columns[j] for j in kept), law, report)
+
     def _at_values(self, function: Callable[[Curve, Array], Array], x: Any) -> Array:
         curve, column = self.curve, self.columns[0]
         rows, shape = points.as_points(x, self.columns)
@@ -265,3 +270,47 @@ class Density(Record, saved="density: columns law report tilted cells"):
             p = p * (1 + downwards * 1e-13 * (1 - p > 1e-12))
         result = in_threads(lambda block: column.to_user(function(curve, block)), p.ravel(), LINE_BLOCK)
         return result.reshape(p.shape)[()]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Triangular(Density, saved="triangular: columns law report tilted cells order distance"):
+    """A density with an exact Rosenblatt map, which stands in for another.
+
+    Points in both spaces keep the density's own column order: `u[..., j]` belongs to column j, and
+    depends on that column and on those before it in `order`.
+    """
+
+    order: tuple[str, ...] = ()
+    distance: float = 0.0  # the squared Hellinger distance from the density that this stands for
+
+    def to_normal(self, x: Any) -> Array:
+        """Independent standard normal variables, in the shape of `x`."""
+        rows, shape = points.as_points(x, self.columns)
+        return self._mapped(
+            lambda block: self.law.to_normal(points.to_model(self.columns, block)), rows, shape
+        )
+
+    def from_normal(self, u: Any) -> Array:
+        """The inverse of `to_normal`."""
+        rows, shape = points.as_points(as_numbers(u, "the points"), self.columns)
+        return self._mapped(
+            lambda block: points.to_user(self.columns, self.law.from_normal(block.clip(-37, 37))),
+            rows,
+            shape,
+        )
+
+    def design(self, n: int, kind: Literal["sobol", "lhs"] = "sobol", rng: Any = None) -> Array:
+        """`n` points that cover the density evenly: scrambled Sobol' points, or a Latin hypercube."""
+        from scipy.stats import qmc
+
+        engines = {"sobol": qmc.Sobol, "lhs": qmc.LatinHypercube}
+        if kind not in engines:
+            raise DataError(f"There is no design {kind!r}. Choose 'sobol' or 'lhs'.")
+        cube = engines[kind](self.dim, rng=np.random.default_rng(rng)).random(n).clip(1e-12, 1 - 1e-12)
+        return self.from_normal(special.ndtri(cube[:, 0] if self.dim == 1 else cube))
+
+    def _mapped(self, function: Callable[[Array], Array], rows: Array, shape: tuple[int, ...]) -> Array:
+        result, known = np.full(rows.shape, np.nan), ~np.isnan(rows).any(1)
+        if known.any():
+            result[known] = in_blocks(function, rows[known], 2048)
+        return result.reshape(shape if self.dim == 1 else (*shape, self.dim))[()]

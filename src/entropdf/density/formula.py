@@ -10,8 +10,8 @@ from entropdf.arrays import Array, in_blocks
 from entropdf.data.column import Column
 from entropdf.density import points
 from entropdf.errors import DataError
+from entropdf.models.label_network import LabelNetwork
 from entropdf.models.moments import Powers, SlicedForm
-from entropdf.models.regression import LabelNetwork
 from entropdf.models.tilted import Tilted
 
 if TYPE_CHECKING:

@@ -80,7 +80,7 @@ def to_user(columns: Sequence[Column], z: Array) -> Array:
 
 
 def log_density(columns: Sequence[Column], law: Law, x: Array) -> Array:
-    """The log-density in the user's units. Where a value has a cell, it is a probability along that column."""
+    """The log-density in the user's units. Along a column where the value has a cell, it is its mass."""
 
     def block(x: Array) -> Array:
         if not np.isfinite(x).all():

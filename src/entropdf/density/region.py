@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from entropdf.arrays import Array, in_blocks, logsumexp, softmax
-from entropdf.density.density import Density
-from entropdf.density.points import as_points, log_height, to_user
+from entropdf.density.model import Model
+from entropdf.density.points import as_points, log_density, log_height, to_user
 from entropdf.errors import DataError
 from entropdf.models.curve import Curve
-from entropdf.models.opened import into_box, out_of_box
+from entropdf.models.unconstrained import into_box, out_of_box
 from entropdf.training.importance import proposal_for
 
 COUNTED = 0.01  # a region that leaves out less than this is found by importance sampling
@@ -28,18 +28,18 @@ class Levels:
     points: Array  # in the user's units, in the same order
 
     @classmethod
-    def of(cls, density: Density) -> "Levels":
-        if not isinstance(law := density.law, Curve):
-            return cls.from_points(density, density._draws, np.ones(len(density._draws)))
+    def of(cls, model: Model) -> "Levels":
+        if not isinstance(law := model.law, Curve):
+            return cls.from_points(model, model._draws, np.ones(len(model._draws)))
         knots = np.interp(np.arange(0, len(law.knots) - 0.99, 1 / 32), np.arange(len(law.knots)), law.knots)
-        knots = np.union1d(knots, density.columns[0].cells)
+        knots = np.union1d(knots, model.columns[0].cells)
         middles = (knots[1:] + knots[:-1]) / 2
-        return cls.from_points(density, middles[:, None], np.diff(knots) * np.exp(law.log_density(middles)))
+        return cls.from_points(model, middles[:, None], np.diff(knots) * np.exp(law.log_density(middles)))
 
     @classmethod
-    def from_points(cls, density: Density, z: Array, weights: Array) -> "Levels":
-        x = to_user(density.columns, z)
-        heights = log_height(density.columns, density.law, x)
+    def from_points(cls, model: Model, z: Array, weights: Array) -> "Levels":
+        x = to_user(model.columns, z)
+        heights = log_height(model.columns, model.law, x)
         order = np.argsort(heights)
         below = (np.cumsum(weights[order]) - weights[order] / 2) / weights.sum()
         return cls(np.maximum(heights[order], -1e300), below, x[order])
@@ -48,70 +48,68 @@ class Levels:
         return 1 - np.interp(heights + TIE, self.heights, self.below, left=0)
 
 
-def _far_levels(density: Density, outside: float) -> Levels:
+def _far_levels(model: Model, outside: float) -> Levels:
     """From a ladder of proposals, each fitted to the thinnest tenth of the one before."""
-    support, rng = np.array([column.support for column in density.columns]), np.random.default_rng(0)
+    support, rng = model._box, np.random.default_rng(0)
 
-    y = out_of_box(density._draws, support)
-    heights = in_blocks(density.law.logpdf, density._draws)
+    y = out_of_box(model._draws, support)
+    heights = in_blocks(model.law.logpdf, model._draws)
     proposals, weights = [proposal_for(y[:8000], np.ones(8000), 12, rng)], np.ones(len(y))
     batches: list[Array] = []
     for _ in range(int(np.ceil(-np.log10(outside))) + 1):
         order = np.argsort(heights)
         rarer = max(10.0 ** -len(proposals), outside)
         thin = order[
-            : max(np.searchsorted(np.cumsum(weights[order]) / weights.sum(), rarer), 200 * density.dim)
+            : max(np.searchsorted(np.cumsum(weights[order]) / weights.sum(), rarer), 200 * model.dim)
         ]
         thin = rng.choice(thin, 6000, p=softmax(np.log(weights[thin] + 1e-300)))
         proposals.append(proposal_for(y[thin], np.ones(len(thin)), 24, rng))
         batches += [proposal.sobol(2**14, rng) for proposal in proposals[len(batches) :]]
         y = np.concatenate(batches)
         z, log_volume = into_box(y, support)
-        heights = in_blocks(density.law.logpdf, z)
+        heights = in_blocks(model.law.logpdf, z)
         weights = softmax(
             heights + log_volume - logsumexp(np.array([proposal.logpdf(y) for proposal in proposals]))
         )
-    return Levels.from_points(density, z, weights)
+    return Levels.from_points(model, z, weights)
 
 
 @dataclass(frozen=True, repr=False)
 class Region:
     """The points at which the density is at least `level`. Together they hold `mass`."""
 
-    density: Density
+    model: Model
     mass: float
     log_level: float
-    _extent: Array  # (2, dim): the corners of a box around the points known to lie inside
+    _inside: Array  # points that are known to lie inside
 
     @classmethod
-    def of(cls, density: Density, mass: float) -> "Region":
+    def of(cls, model: Model, common: Levels, mass: float) -> "Region":
         if not 0 < mass < 1:
             raise DataError(f"The mass of a region must lie between 0 and 1, not {mass!r}.")
-        levels = (
-            density._levels if density.dim == 1 or 1 - mass >= COUNTED else _far_levels(density, 1 - mass)
-        )
+        levels = common if model.dim == 1 or 1 - mass >= COUNTED else _far_levels(model, 1 - mass)
         log_level = float(np.interp(1 - mass, levels.below, levels.heights)) - TIE
-        inside = levels.points[levels.heights >= log_level]
-        return cls(density, mass, log_level, np.array([inside.min(0), inside.max(0)]))
+        return cls(model, mass, log_level, levels.points[levels.heights >= log_level])
 
     @property
     def level(self) -> float:
         return float(np.exp(min(self.log_level, 700)))
 
     def contains(self, x: Any) -> Array:
-        rows, shape = as_points(x, self.density.columns)
-        return (log_height(self.density.columns, self.density.law, rows) >= self.log_level).reshape(shape)[()]
+        rows, shape = as_points(x, self.model.columns)
+        return (log_height(self.model.columns, self.model.law, rows) >= self.log_level).reshape(shape)[()]
 
     @cached_property
     def intervals(self) -> Array:
         """In one dimension, `(count, 2)`. A point mass that stands apart is an interval of no width."""
-        if self.density.dim != 1:
+        if self.model.dim != 1:
             raise DataError(
                 "Only a one-dimensional region has intervals. Use `contains`, or `contours` in two."
             )
-        curve, column = self.density.curve, self.density.columns[0]
+        curve, column = self.model.law, self.model.columns[0]
+        assert isinstance(curve, Curve)
         if column.kind != "continuous":
-            values = np.unique(self.density._levels.points[self.density._levels.heights >= self.log_level])
+            values = np.unique(self._inside)
             breaks = np.flatnonzero(
                 (np.diff(values) > 1) & ~self.contains(values[:-1] + 1) | (column.kind == "category")
             )
@@ -128,28 +126,32 @@ class Region:
     @cached_property
     def contours(self) -> list[Array]:
         """In two dimensions, the closed lines around the region, each `(points, 2)`, the longest first."""
-        if self.density.dim != 2:
+        if self.model.dim != 2:
             raise DataError(
                 "Only a two-dimensional region has contours. Take a `marginal` of two columns first."
             )
+        if discrete := [column for column in self.model.columns if column.kind != "continuous"]:
+            raise DataError(
+                f"{discrete[0].name!r} is a {discrete[0].kind}, so there are no contours. Use `contains`."
+            )
         import contourpy
 
-        (low, high), support = self._extent, self.density.support
+        low, high, support = self._inside.min(0), self._inside.max(0), self.model.support
         for margin in (0.1, 0.5, 2.0, 8.0):
             start, end = (
                 np.maximum(low - margin * (high - low), support[:, 0]),
                 np.minimum(high + margin * (high - low), support[:, 1]),
             )
             quantiles = np.quantile(
-                to_user(self.density.columns, self.density._draws), np.linspace(0, 1, GRID // 4), axis=0
+                to_user(self.model.columns, self.model._draws), np.linspace(0, 1, GRID // 4), axis=0
             )
             axes = [
                 np.union1d(np.linspace(start[j], end[j], GRID), quantiles[:, j].clip(start[j], end[j]))
                 for j in range(2)
             ]
-            excess = np.maximum(
-                self.density.logpdf(np.stack(np.meshgrid(*axes), axis=-1)) - self.log_level, -1e6
-            )
+            grid = np.stack(np.meshgrid(*axes), axis=-1)
+            heights = log_density(self.model.columns, self.model.law, grid.reshape(-1, 2))
+            excess = np.maximum(heights.reshape(grid.shape[:2]) - self.log_level, -1e6)
             rims = np.array([[excess[:, 0].max(), excess[:, -1].max()], [excess[0].max(), excess[-1].max()]])
             if not ((rims > 0) & (np.c_[start, end] != support)).any():
                 break

@@ -7,8 +7,7 @@ from os import PathLike
 import numpy as np
 
 from entropdf import archive, models
-from entropdf.density import triangular
-from entropdf.density.density import Density
+from entropdf.density.density import Density, Triangular
 
 
 def load(path: str | PathLike[str]) -> Density:
@@ -24,7 +23,7 @@ def _verify(density: Density) -> None:
     with np.errstate(all="ignore"):
         draws = density.sample(8, rng=0)
         sound = density.law.dim == density.dim and np.isfinite(density.logpdf(draws)).all()
-        if isinstance(density, triangular.Triangular):
+        if isinstance(density, Triangular):
             sound = sound and np.isfinite(density.to_normal(draws)).all()
         if not sound or (density.dim == 1 and not density.curve.is_valid):
             raise ValueError("its numbers do not form a density")

@@ -11,7 +11,7 @@ from entropdf.arrays import Generator
 from entropdf.data.observations import Observations
 from entropdf.methods.base import Effort, Fit, Method
 from entropdf.methods.boxed import check_range, data_box, finish, hidden_layers
-from entropdf.models.regression import LabelNetwork
+from entropdf.models.label_network import LabelNetwork
 from entropdf.training.networks import train_network
 from entropdf.training.nodes import resample
 from entropdf.training.objectives import LeastSquares

@@ -26,6 +26,7 @@ class Inputs(Record, saved="inputs: centres spreads reach"):
     def of(cls, x: Array) -> "Inputs":
         low, centres, high = np.quantile(x, [0.1, 0.5, 0.9], axis=0)
         spreads = np.maximum((high - low) / 2.56, 1e-3 * x.std(0)) + 1e-300
+        spreads = np.where(high > low, spreads, x.std(0) + (x.std(0) == 0))  # as for a rare flag
         unbounded = cls(centres, spreads, np.array([[-np.inf], [np.inf]]).repeat(x.shape[1], 1))
         compressed = unbounded.compress(unbounded.standardise(x))
         return cls(centres, spreads, np.array([compressed.min(0), compressed.max(0)]))
@@ -38,7 +39,7 @@ class Inputs(Record, saved="inputs: centres spreads reach"):
         return np.clip(2 * np.arcsinh(standard / 2), self.reach[0, j] - 1, self.reach[1, j] + 1)
 
     def units(self, group: Group, compressed: Array) -> Array:
-        """The group's outputs, `(units, n)`, from the compressed columns, `(dim, n)`."""
+        """The outputs of a group other than the levels', `(units, n)`, from the compressed inputs."""
         kind, first, second = group
         t = compressed[first]
         if kind == "slope":
@@ -55,6 +56,15 @@ class Inputs(Record, saved="inputs: centres spreads reach"):
     def _bumps(self, t: Array, j: int, count: int) -> Array:
         centres, spacing = np.linspace(self.reach[0, j], self.reach[1, j], count, retstep=True)
         return np.exp(-0.5 * np.minimum(((t - centres[:, None]) / (1.1 * spacing + 1e-300)) ** 2, 80))
+
+
+@dataclass(eq=False)
+class Features:
+    """Rows as units read them. The arrays are `(inputs, n)`."""
+
+    standard: Array
+    compressed: Array
+    levels: Array  # of a discrete input: which of its values, or of the stretches between them
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +86,7 @@ class Additive(Record, saved="additive: inputs constant slopes groups weights"):
         """The groups that see one column, summed on a fine grid: faster than the units themselves."""
         tables: dict[int, tuple[float, float, Array]] = {}
         for (kind, j, other), weights in zip(self.groups, self.weights, strict=True):
-            if j == other:
+            if j == other and kind != "levels":
                 grid, step = np.linspace(
                     self.inputs.reach[0, j] - 1, self.inputs.reach[1, j] + 1, _TABLE, retstep=True
                 )
@@ -84,15 +94,16 @@ class Additive(Record, saved="additive: inputs constant slopes groups weights"):
                 tables[j] = (grid[0], float(step), values + (tables[j][2] if j in tables else 0))
         return tables
 
-    def __call__(self, standard: Array, compressed: Array) -> Array:
-        """Both arguments are `(dim, n)`."""
-        total = self.constant + self.slopes @ standard
+    def __call__(self, features: Features) -> Array:
+        total, compressed = self.constant + self.slopes @ features.standard, features.compressed
         for j, (start, step, values) in self._tables.items():
             position = (compressed[j] - start) / step
             index = np.minimum(position.astype(np.intp), len(values) - 2)
             left = values.take(index)
             total += left + (position - index) * (values.take(index + 1) - left)
         for group, weights in zip(self.groups, self.weights, strict=True):
-            if group[1] != group[2]:
+            if group[0] == "levels":
+                total += weights.take(features.levels[group[1]])
+            elif group[1] != group[2]:
                 total += weights @ self.inputs.units(group, compressed)
         return total

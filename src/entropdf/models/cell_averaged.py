@@ -41,6 +41,10 @@ class CellAveraged(Law, saved="cell-averaged: inner columns"):
         inner = self.inner.marginal(columns)
         return inner and CellAveraged(inner, tuple(self.columns[j] for j in columns))
 
+    @property
+    def order(self) -> list[int] | None:
+        return self.inner.order
+
     def to_normal(self, x: Array) -> Array:
         return self.inner.to_normal(x)
 

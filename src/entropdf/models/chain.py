@@ -1,56 +1,18 @@
-"""A density as a chain of one-dimensional conditionals, which is exactly normalised in any dimension."""
+"""A density as a chain of links, which is exactly normalised in any dimension."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 
-from entropdf.arrays import LOG_2PI, Array, Generator
-from entropdf.models.additive import Additive, Inputs
-from entropdf.models.curve import SCORE_LIMIT, Curve
-from entropdf.models.heads import Head, NormalMixtures
-from entropdf.models.law import Law
-from entropdf.record import Record
-
-
-@dataclass(frozen=True, eq=False)
-class Link(Record, saved="link: warp location log_scale residual head"):
-    """One column given those before it.
-
-    The column, or its normal score under `warp`, is a location plus a scale times a residual that
-    follows `residual`. The residual's normal score is standard normal, unless a network reshapes it.
-    """
-
-    warp: Curve | None
-    location: Additive
-    log_scale: Additive
-    residual: Curve
-    head: Head | None = None
-
-    def score(self, x: Array, standard: Array, compressed: Array) -> tuple[Array, Array]:
-        """The residual's normal score, and the logarithm of its derivative."""
-        y, log_slope = self.warp.normal_scores(x) if self.warp else (x, 0.0)
-        log_scale = np.clip(self.log_scale(standard, compressed), -40, 40)
-        u, log_gain = self.residual.normal_scores(
-            (y - self.location(standard, compressed)) * np.exp(-log_scale)
-        )
-        return u, log_slope + log_gain - log_scale
-
-    def value(self, u: Array, standard: Array, compressed: Array) -> Array:
-        scale = np.exp(np.clip(self.log_scale(standard, compressed), -40, 40))
-        y = self.location(standard, compressed) + scale * self.residual.from_scores(u)
-        return self.warp.from_scores(y) if self.warp else y
-
-
-def _log_density(head: NormalMixtures | None, u: Array) -> Array:
-    return head.log_density(u) if head else -0.5 * (u * u + LOG_2PI)
-
-
-def network_inputs(compressed: Array, scores: Array) -> Array:
-    """`(n, 2 dim)`: each column's compressed value and then its score, so a link's inputs come first."""
-    both = np.stack([compressed, np.clip(scores, -SCORE_LIMIT, SCORE_LIMIT)], axis=1)
-    return both.reshape(-1, both.shape[-1]).T
+from entropdf.arrays import Array, Generator
+from entropdf.models import normal
+from entropdf.models.additive import Inputs
+from entropdf.models.law import Law, Part, Solver, is_fixed
+from entropdf.models.link import Context, Link, LinkLaws
+from entropdf.models.section import Section
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,72 +29,105 @@ class Chain(Law, saved="chain: frame inputs links"):
 
     @cached_property
     def order(self) -> list[int] | None:
-        """The columns in the order in which they are modelled, unless they are rotated."""
         return self.frame.argmax(1).tolist() if np.isin(self.frame, (0, 1)).all() else None
 
     @cached_property
     def _log_volume(self) -> float:
         return float(np.linalg.slogdet(self.frame)[1])
 
-    def scores(self, x: Array) -> tuple[Array, Array, Array]:
-        """The links' scores, `(dim, n)`, the log-determinant of that map, and the compressed columns."""
-        z = self.frame @ x.T
-        standard = self.inputs.standardise(z.T)
-        standard, compressed = standard.T, self.inputs.compress(standard).T
-        scores, log_slopes = zip(
-            *(link.score(z[j], standard, compressed) for j, link in enumerate(self.links)), strict=True
-        )
-        return np.array(scores), np.sum(log_slopes, axis=0) + self._log_volume, compressed
+    def _framed(self, x: Array) -> Array:
+        return np.ascontiguousarray(x.T[self.order]) if self.order else self.frame @ x.T
 
-    def _heads(self, compressed: Array, scores: Array) -> list[NormalMixtures | None]:
-        inputs = (
-            network_inputs(compressed, scores) if any(link.head for link in self.links) else np.empty((0, 0))
-        )
-        return [link.head(inputs[:, : 2 * j]) if link.head else None for j, link in enumerate(self.links)]
+    def _unframed(self, z: Array) -> Array:
+        return z[np.argsort(self.order)].T if self.order else z.T @ np.linalg.inv(self.frame).T
+
+    def along(self, x: Array) -> Iterator[tuple[LinkLaws, Array]]:
+        """For each link, its laws at these rows, and the rows' values."""
+        context = Context(self.inputs, len(x))
+        for link, z in zip(self.links, self._framed(x), strict=True):
+            yield (laws := LinkLaws(link, context)), z
+            snapped = link.encoding.snapped(z)
+            context.add(link.encoding, snapped, laws.score(snapped)[0])
 
     def logpdf(self, x: Array) -> Array:
-        scores, total, compressed = self.scores(x)
-        for u, head in zip(scores, self._heads(compressed, scores), strict=True):
-            total += _log_density(head, u)
+        context, total = Context(self.inputs, len(x)), np.full(len(x), self._log_volume)
+        for link, z in zip(self.links, self._framed(x), strict=True):
+            log_density, snapped, scores = LinkLaws(link, context).evaluate(z)
+            context.add(link.encoding, snapped, scores)
+            total += log_density
         return total
 
     def to_normal(self, x: Array) -> Array:
-        """The Rosenblatt map, in the links' order."""
-        scores, _, compressed = self.scores(x)
-        heads = self._heads(compressed, scores)
-        return (
-            np.column_stack([head.to_normal(u) if head else u for u, head in zip(scores, heads, strict=True)])
-            @ self.frame
+        return self._unframed(
+            np.array([laws.of_scores.to_normal(laws.score(z)[0]) for laws, z in self.along(x)])
         )
 
-    def generate(
-        self, normal: Array, known: Mapping[int, Array], rng: Generator | None = None
-    ) -> tuple[Array, Array]:
-        """Rows from standard normal values, one for each link in turn, and the log-density of `known` links.
-
-        Those links take the given values instead, and their normal values are unused. With `rng`,
-        mixtures draw a part instead of being inverted, which is faster.
-        """
-        z, standard, compressed, scores = np.zeros((4, self.dim, len(normal)))
-        inputs, log_density = np.empty((len(normal), 2 * self.dim)), np.zeros(len(normal))
-        for j, link in enumerate(self.links[: normal.shape[1]]):
-            earlier, scores[j] = inputs[:, : 2 * j], normal[:, j]
-            if j in known:
-                z[j] = known[j]
-                scores[j], log_slope = link.score(z[j], standard, compressed)
-                log_density += log_slope + _log_density(link.head(earlier) if link.head else None, scores[j])
-            else:
-                if link.head:
-                    u = scores[j]
-                    scores[j] = link.head.draw(earlier, u, rng) if rng else link.head(earlier).from_normal(u)
-                z[j] = np.clip(link.value(scores[j], standard, compressed), -1e100, 1e100)
-            standard[j] = self.inputs.standardise(z[j], j)
-            compressed[j] = self.inputs.compress(standard[j], j)
-            inputs[:, 2 * j : 2 * j + 2] = network_inputs(compressed[j : j + 1], scores[j : j + 1])
-        return z[np.argsort(self.order)].T if self.order else z.T @ np.linalg.inv(self.frame).T, log_density
-
-    def from_normal(self, normal: Array) -> Array:
-        return self.generate(normal @ self.frame.T, {})[0]
+    def from_normal(self, u: Array) -> Array:
+        return self._generate(self._framed(u), np.tile([-np.inf, np.inf], (self.dim, 1)))[0]
 
     def sample(self, n: int, rng: Generator) -> Array:
-        return self.generate(rng.standard_normal((self.dim, n)).T, {}, rng)[0]
+        everywhere = np.tile([-np.inf, np.inf], (self.dim, 1))
+        return self._generate(rng.standard_normal((self.dim, n)), everywhere, rng)[0]
+
+    def _generate(self, normals: Array, sides: Array, rng: Generator | None = None) -> tuple[Array, Array]:
+        """Rows from a standard normal value for each link, kept within its side, and their log-weights.
+
+        The weights' mean is the mass of the box; along a side of no width it is a density.
+        """
+        rows = normals.shape[1]
+        context, z, log_weights = Context(self.inputs, rows), np.empty(normals.shape), np.zeros(rows)
+        for j, (link, (low, high), v) in enumerate(zip(self.links, sides, normals, strict=True)):
+            laws = LinkLaws(link, context)
+            if low == high:
+                z[j] = low
+                log_density, snapped, scores = laws.evaluate(z[j])
+                log_weights += log_density
+            else:
+                if link.is_cut_by(low, high):
+                    ends = laws.to_normal(np.full(rows, low)), laws.to_normal(np.full(rows, high))
+                    log_weights += normal.log_mass(*ends)
+                    v = np.nan_to_num(normal.quantile_within(*ends, special.ndtr(v))).clip(-1e3, 1e3)
+                scores = laws.draw_scores(v, rng) if rng else laws.of_scores.from_normal(v)
+                z[j] = laws.value(scores).clip(np.nextafter(low, high), high)
+                snapped = link.encoding.snapped(z[j])
+                scores = laws.score(snapped)[0] if link.encoding.column else scores
+            context.add(link.encoding, snapped, scores)
+        return self._unframed(z), log_weights
+
+    def deciding(self, box: Array) -> list[int]:
+        if not self.order:
+            return super().deciding(box)
+        cut = [link.is_cut_by(*side) for link, side in zip(self.links, box[self.order], strict=True)]
+        return self.order[: len(np.trim_zeros(cut, "b"))]
+
+    def marginal(self, columns: Sequence[int]) -> Law | None:
+        if sorted(columns) != sorted(self.order[: len(columns)] if self.order else range(self.dim)):
+            return None
+        return Chain(self.frame[: len(columns), list(columns)], self.inputs, self.links[: len(columns)])
+
+    def within(self, box: Array, solve: Solver) -> Part:
+        """Given its first columns, a chain is the rest of itself."""
+        fixed = np.flatnonzero(is_fixed(box)).tolist()
+        first = self.marginal(fixed) if self.order and fixed else None
+        later = list(zip(self.links, box[self.order], strict=False))[len(fixed) :] if first else []
+        if first is None or any(link.is_cut_by(*side) for link, side in later):
+            return solve(self, box)
+        log_mass = float(first.logpdf(box[fixed, :1].T)[0])
+        return Part(log_mass, law=Section(self, tuple(fixed), box[fixed, 0], box[~is_fixed(box)], log_mass))
+
+    def chart(self, box: Array, y: Array) -> tuple[Array, Array]:
+        """On the links' own normal values, in which all that the box leaves alone is standard normal."""
+        if not self.order:
+            return super().chart(box, y)
+        normals = np.zeros((self.dim, len(y)))
+        normals[~is_fixed(box[self.order])] = y.T
+        x, log_weights = self._generate(normals, box[self.order])
+        return x, log_weights + normal.log_density(y).sum(1)
+
+    def coordinates(self, box: Array, x: Array) -> Array:
+        if not self.order:
+            return super().coordinates(box, x)
+        normals = self.to_normal(x).clip(-8, 8)
+        cut = ((x < box[:, 0]) | (x > box[:, 1])).any(0)  # there, coordinates span the side and not the line
+        normals[:, cut] = np.random.default_rng(0).standard_normal((len(x), cut.sum()))
+        return normals[:, self.order][:, ~is_fixed(box[self.order])]

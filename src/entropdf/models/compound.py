@@ -1,16 +1,16 @@
 """Laws that are made of other laws."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
 
-from entropdf.arrays import Array, Generator, logsumexp
-from entropdf.models.curve import Curve
-from entropdf.models.law import Law
+from entropdf.arrays import Array, Generator, logsumexp, softmax
+from entropdf.models.law import Law, Part, Solver, is_fixed
+from entropdf.models.warps import Warp
 
-Margins = tuple[Curve | None, ...]
+Margins = tuple[Warp | None, ...]
 
 
 def to_scores(margins: Margins, x: Array) -> tuple[Array, Array]:
@@ -47,10 +47,8 @@ class Warped(Law, saved="warped: margins inner"):
 
     def logpdf(self, x: Array) -> Array:
         x = x.copy()
-        for j, margin in enumerate(self.margins):  # a bound has no score, so take the density just inside
-            for end, share in zip(margin.knots[[0, -1]], (1e-3, 1 - 1e-3), strict=True) if margin else ():
-                if margin and (on_bound := x[:, j] == end).any():
-                    x[on_bound, j] = margin.ppf(np.array([share]))
+        for j, margin in enumerate(self.margins):
+            x[:, j] = margin.off_bounds(x[:, j]) if margin else x[:, j]
         z, log_slopes = to_scores(self.margins, x)
         return self.inner.logpdf(z) + log_slopes.sum(1)
 
@@ -60,6 +58,28 @@ class Warped(Law, saved="warped: margins inner"):
     def marginal(self, columns: Sequence[int]) -> Law | None:
         inner = self.inner.marginal(columns)
         return inner and Warped.around(tuple(self.margins[j] for j in columns), inner)
+
+    def within(self, box: Array, solve: Solver) -> Part:
+        inner, fixed, log_slope = box.copy(), is_fixed(box), 0.0
+        for j, margin in enumerate(self.margins):
+            if margin and fixed[j]:
+                inner[j], log_slopes = margin.normal_scores(margin.off_bounds(box[j]))
+                log_slope += log_slopes[0]
+            elif margin:
+                cut = (box[j] > margin.support[0]) & (box[j] < margin.support[1])
+                scores = margin.normal_scores(np.where(cut, box[j], 0))[0]
+                inner[j] = np.where(cut, scores, margin.inner_support)
+        part, free = self.inner.within(inner, solve), np.flatnonzero(~fixed)
+        law = part.law and Warped.around(tuple(self.margins[j] for j in free), part.law)
+        return replace(part, log_mass=part.log_mass + log_slope, law=law)
+
+    def tail_shapes(self, draws: Array) -> Array:
+        heaviest = [margin.heaviest if margin else (np.inf, np.inf) for margin in self.margins]
+        return np.minimum(super().tail_shapes(draws), np.transpose(heaviest))
+
+    @property
+    def order(self) -> list[int] | None:
+        return self.inner.order
 
     def to_normal(self, x: Array) -> Array:
         return self.inner.to_normal(to_scores(self.margins, x)[0])
@@ -97,6 +117,17 @@ class Stack(Law, saved="blend: weights members"):
         members = [law for member in self.members if (law := member.marginal(columns))]
         return Stack(self.weights, tuple(members)) if len(members) == len(self.members) else None
 
+    def within(self, box: Array, solve: Solver) -> Part:
+        parts = [member.within(box, solve) for member in self.members]
+        log_masses = np.log(self.weights) + np.maximum([part.log_mass for part in parts], -1e300)
+        shares, laws = np.maximum(softmax(log_masses), 1e-300), [part.law for part in parts if part.law]
+        return Part(
+            float(logsumexp(log_masses)),
+            float(np.hypot.reduce(shares * [part.error for part in parts])),
+            Stack.of(shares, laws) if len(laws) == len(parts) else None,
+            float(shares @ [part.unsampled for part in parts]),
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Wrapped(Law, saved="wrapped: inner columns starts periods middles"):
@@ -132,14 +163,17 @@ class Reordered(Law, saved="reordered: inner order"):
     """`inner`, with its columns in another order."""
 
     inner: Law
-    order: tuple[int, ...]
+    columns: tuple[int, ...]
 
     @property
     def dim(self) -> int:
         return self.inner.dim
 
     def logpdf(self, x: Array) -> Array:
-        return self.inner.logpdf(x[:, np.argsort(self.order)])
+        return self.inner.logpdf(x[:, np.argsort(self.columns)])
 
     def sample(self, n: int, rng: Generator) -> Array:
-        return self.inner.sample(n, rng)[:, list(self.order)]
+        return self.inner.sample(n, rng)[:, list(self.columns)]
+
+    def marginal(self, columns: Sequence[int]) -> Law | None:
+        return self.inner.marginal([self.columns[j] for j in columns])

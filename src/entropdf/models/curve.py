@@ -7,8 +7,9 @@ import numpy as np
 from scipy import special
 
 from entropdf.arrays import LOG_2PI, Array, Generator
-from entropdf.models.law import Law
+from entropdf.models.law import Law, Part, Solver
 from entropdf.models.lookup import Lookup
+from entropdf.models.warps import Warp
 from entropdf.record import Record
 
 FARTHEST = 1e300
@@ -42,7 +43,7 @@ def segment_masses(knots: Array, heights: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Curve(Law, saved="curve: knots heights left right"):
+class Curve(Law, Warp, saved="curve: knots heights left right"):
     """A log-density that is linear between knots, with a Pareto tail or a hard bound at each end.
 
     Its cdf and quantiles have closed forms, so they invert each other to rounding error. Upper-tail
@@ -62,6 +63,14 @@ class Curve(Law, saved="curve: knots heights left right"):
     @property
     def dim(self) -> int:
         return 1
+
+    @property
+    def order(self) -> list[int]:
+        return [0]
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return -np.inf if self.left else self.knots[0], np.inf if self.right else self.knots[-1]
 
     @cached_property
     def mirror(self) -> "Curve":
@@ -156,6 +165,17 @@ class Curve(Law, saved="curve: knots heights left right"):
         with np.errstate(divide="ignore", invalid="ignore"):
             gap = np.where(low, self.logcdf(lower), self.logsf(upper)) - near
             return near + np.log(-np.expm1(np.fmin(gap, 0)))
+
+    def within(self, box: Array, solve: Solver) -> Part:
+        return Part(float(self.log_mass(*box.T)[0]), 1e-12)
+
+    def tail_shapes(self, draws: Array) -> Array:
+        return np.array([[tail.shape if tail else 0.0] for tail in (self.left, self.right)])
+
+    def off_bounds(self, x: Array) -> Array:
+        if (on_bound := np.isin(x, self.support)).any():
+            x = np.where(on_bound, self.ppf(np.where(x == self.knots[0], 1e-3, 1 - 1e-3)), x)
+        return x
 
     def scaled(self, edges: Array, log_factors: Array) -> "Curve":
         """Times a factor between each two edges, normalised again. The outer factors go on past the ends."""
@@ -257,6 +277,9 @@ class Curve(Law, saved="curve: knots heights left right"):
         Past `SCORE_LIMIT` it goes on in a straight line, or a hyperbola towards a bound, so that such
         maps can be composed and inverted without overflow.
         """
+        if x.ndim > 1:
+            scores, log_slopes = self.normal_scores(x.ravel())
+            return scores.reshape(x.shape), log_slopes.reshape(x.shape)
         (_, low, _, _), (_, high, _, _) = self._handovers
         inside = np.minimum(np.maximum(x, low), high)
         segment, offset, _ = self._locate(inside)

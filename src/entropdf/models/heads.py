@@ -1,104 +1,107 @@
-"""Networks that give a link's score a law of its own at every value of the earlier columns."""
+"""Networks that give a link's score a law of its own at every value of the earlier columns.
 
+A network's outputs are the parameters of a normal mixture, the reference, and then one log-factor for each
+piece of a tilt. The formulas here serve NumPy (queries) and JAX (training).
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import special
 
-from entropdf.arrays import LOG_2PI, Array, Generator, logsumexp
+from entropdf.arrays import Array, Generator
+from entropdf.models import normal
 from entropdf.models.network import evaluate
+from entropdf.models.score_laws import NormalMixtures, ScoreLaws, TiltedMixtures, pick
 from entropdf.record import Record
 
 ACTIVATION = "swish"
 PLAIN_SHARE = 0.003  # kept by the standard normal, so that no network can make a value impossible
+TINY = 1e-300
 
 
-def mixture_parameters(outputs: Any) -> tuple[Any, Any, Any]:
-    """Log-weights, means and log-widths, each `(..., parts, n)`, from `(..., n, 3 parts)` outputs."""
-    xp, parts, outputs = outputs.__array_namespace__(), outputs.shape[-1] // 3, outputs.mT.copy()
+def _bounded(values: Any, bound: float) -> Any:
+    return bound * values / (bound + abs(values))
+
+
+def split_outputs(outputs: Any, pieces: int) -> tuple[Any, Any, Any, Any]:
+    """Log-weights, means, log-widths and log-factors, each `(members, parts or pieces, n)`."""
+    xp, parts, outputs = outputs.__array_namespace__(), (outputs.shape[-1] - pieces) // 3, outputs.mT.copy()
     logits, means, widths = (outputs[..., k * parts : (k + 1) * parts, :] for k in range(3))
-    logits = 15 * logits / (15 + xp.abs(logits))
-    log_weights = logits - xp.log(xp.sum(xp.exp(logits), axis=-2, keepdims=True))
-    return log_weights, means, 8 * widths / (8 + xp.abs(widths))
+    logits = _bounded(logits, 15)
+    log_weights = logits - xp.log(xp.sum(xp.exp(logits), axis=-2, keepdims=True)) if parts else logits
+    return log_weights, means, _bounded(widths, 8), _bounded(outputs[..., 3 * parts :, :], 20)
 
 
-def log_parts(parameters: tuple[Any, Any, Any], u: Any) -> Any:
-    log_weights, means, log_widths = parameters
-    standard = (u - means) * means.__array_namespace__().exp(-log_widths)
-    return log_weights - log_widths - 0.5 * (standard * standard + LOG_2PI)
-
-
-@dataclass(frozen=True)
-class NormalMixtures:
-    """A normal mixture for each of n points. The arrays are `(parts, n)`."""
-
-    log_weights: Array
-    means: Array
-    log_widths: Array
-
-    def log_density(self, u: Array) -> Array:
-        return logsumexp(log_parts((self.log_weights, self.means, self.log_widths), u))
-
-    def to_normal(self, u: Array) -> Array:
-        standard = (u - self.means) * np.exp(-self.log_widths)
-        side = np.where((np.exp(self.log_weights) * special.ndtr(standard)).sum(0) < 0.5, 1, -1)
-        return side * special.ndtri_exp(logsumexp(self.log_weights + special.log_ndtr(side * standard)))
-
-    def from_normal(self, normal: Array) -> Array:
-        """Newton's method, kept inside a bracket: the answer lies between the parts' own quantiles."""
-        quantiles = self.means + np.exp(self.log_widths) * normal
-        low, high = quantiles.min(0), quantiles.max(0)
-        u, active = (np.exp(self.log_weights) * quantiles).sum(0), np.arange(len(normal))
-        for turn in range(100):
-            some = NormalMixtures(
-                self.log_weights[:, active], self.means[:, active], self.log_widths[:, active]
-            )
-            reached = some.to_normal(here := u[active])
-            miss = reached - normal[active]
-            low[active], high[active] = (
-                np.where(miss < 0, here, low[active]),
-                np.where(miss > 0, here, high[active]),
-            )
-            step = here - miss * np.exp(
-                np.minimum(-0.5 * (reached**2 + LOG_2PI) - some.log_density(here), 50)
-            )
-            trusted = (step > low[active]) & (step < high[active]) & (turn % 6 < 5)
-            unfinished = np.abs(miss) > 1e-11
-            u[active] = np.where(unfinished, np.where(trusted, step, (low + high)[active] / 2), here)
-            if not len(active := active[unfinished]):
-                break
-        return u
+def with_plain_part(mixture: Sequence[Any], share: float) -> tuple[Any, Any, Any]:
+    log_weights, means, log_widths = mixture
+    xp = means.__array_namespace__()
+    zeros = xp.zeros((*means.shape[:-2], 1, means.shape[-1]), dtype=means.dtype)
+    if not means.shape[-2]:
+        return zeros, zeros, zeros
+    weights = [log_weights + float(np.log(share)), zeros + float(np.log1p(-share))]
+    return tuple(xp.concat(pair, axis=-2) for pair in (weights, [means, zeros], [log_widths, zeros]))
 
 
 @dataclass(frozen=True, eq=False)
-class Head(Record, saved="head: layers share"):
-    """An average of networks, one from each fold; their layers lead with that axis."""
+class Head(Record, saved="head: layers share pieces parents"):
+    """An average of networks, its members; their layers lead with that axis."""
 
     layers: tuple[tuple[Array, Array], ...]
-    share: float  # of the networks; the rest stays standard normal
+    share: float  # of the networks' mixtures; the rest stays standard normal
+    pieces: int = 0  # of the tilt
+    parents: tuple[int, ...] | None = None  # the earlier links that it reads; None is all of them
 
-    def __call__(self, inputs: Array) -> NormalMixtures:
-        members, rows = len(self.layers[0][0]), len(inputs)
-        parameters = mixture_parameters(evaluate(self.layers, ACTIVATION, inputs))
-        log_weights, means, log_widths = (values.reshape(-1, rows) for values in parameters)
-        zeros = np.zeros((1, rows))
-        log_weights = np.vstack([log_weights + np.log(self.share / members), zeros + np.log1p(-self.share)])
-        return NormalMixtures(log_weights, np.vstack([means, zeros]), np.vstack([log_widths, zeros]))
+    @property
+    def members(self) -> int:
+        return len(self.layers[0][0])
+
+    @property
+    def parameters(self) -> int:
+        return sum(weights.size + biases.size for weights, biases in self.layers)
 
     def member(self, index: int) -> "Head":
-        one = slice(index, index + 1)
-        return Head(tuple((weights[one], biases[one]) for weights, biases in self.layers), self.share)
+        layers = tuple((weights[[index]], biases[[index]]) for weights, biases in self.layers)
+        return Head(layers, self.share, self.pieces, self.parents)
 
-    def draw(self, inputs: Array, normal: Array, rng: Generator) -> Array:
-        """Turn standard normal draws into draws of the score, running one network for each."""
-        members = len(self.layers[0][0])
-        chosen, scores = (rng.random(len(inputs)) * members / self.share).astype(int), normal.copy()
-        for member in range(members):
+    def _outputs(self, inputs: Array) -> tuple[Array, Array, Array, Array]:
+        return split_outputs(evaluate(self.layers, ACTIVATION, inputs), self.pieces)
+
+    def __call__(self, inputs: Array, edges: Array) -> ScoreLaws:
+        """`edges` are the scores at which the tilt's pieces meet, `(pieces + 1, n or 1)`."""
+        *mixtures, log_factors = self._outputs(inputs)
+        log_weights, means, log_widths = (values.reshape(-1, len(inputs)) for values in mixtures)
+        reference = NormalMixtures(
+            *with_plain_part((log_weights - np.log(self.members), means, log_widths), self.share)
+        )
+        if not self.pieces:
+            return reference
+        masses, total = np.empty(log_factors.shape), np.zeros(log_factors.shape[1:])
+        for member in range(self.members):
+            masses[member] = self._piece_masses([values[member] for values in mixtures], edges)
+            tilted = masses[member] * np.exp(log_factors[member])
+            total += tilted / tilted.sum(0)
+        probabilities = total / self.members
+        multipliers = np.log(masses.mean(0) / np.maximum(probabilities, TINY))
+        return TiltedMixtures(
+            reference, np.broadcast_to(edges, (len(edges), len(inputs))), probabilities, multipliers
+        )
+
+    def _piece_masses(self, mixture: list[Array], edges: Array) -> Array:
+        """Under one member's reference, `(pieces, n)`."""
+        q = NormalMixtures(*with_plain_part(mixture, self.share))
+        standard = q.standard(edges[:, None]) if len(q.means) > 1 else edges[:, None]
+        return (np.exp(q.log_weights) * normal.masses_between(standard)).sum(1) + TINY
+
+    def draw(self, inputs: Array, normals: Array, rng: Generator) -> Array:
+        """Turn standard normal draws into draws of an untilted score, running one network for each."""
+        chosen, scores = (rng.random(len(inputs)) * self.members / self.share).astype(int), normals.copy()
+        for member in range(self.members):
             rows = np.flatnonzero(chosen == member)
-            outputs = evaluate(self.member(member).layers, ACTIVATION, inputs[rows])[0]
-            log_weights, means, log_widths = mixture_parameters(outputs)
-            passed = np.cumsum(np.exp(log_weights[:-1]), axis=0) < rng.random(len(rows))
-            part = passed.sum(0), np.arange(len(rows))
-            scores[rows] = means[part] + np.exp(log_widths[part]) * normal[rows]
+            log_weights, means, log_widths, _ = (
+                values[0] for values in self.member(member)._outputs(inputs[rows])
+            )
+            part = pick(np.exp(log_weights), rng), np.arange(len(rows))
+            scores[rows] = means[part] + np.exp(log_widths[part]) * normals[rows]
         return scores

@@ -1,14 +1,14 @@
 """A mixture of multivariate Student's t laws."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 import numpy as np
 from scipy import special
 
 from entropdf.arrays import Array, Generator, in_blocks, logsumexp, sobol_points
-from entropdf.models.law import Law
+from entropdf.models.law import Law, Part, Solver, is_fixed
 
 NORMAL_DOF = 1e8  # stands for a normal law
 
@@ -152,6 +152,14 @@ class StudentMixture(Law, saved="student-mixture: weights means shapes dof"):
     def marginal(self, columns: Sequence[int]) -> "StudentMixture":
         kept = list(columns)
         return StudentMixture(self.weights, self.means[:, kept], self.shapes[:, kept][:, :, kept], self.dof)
+
+    def within(self, box: Array, solve: Solver) -> Part:
+        fixed = np.flatnonzero(is_fixed(box)).tolist()
+        if not fixed:
+            return solve(self, box)
+        rest, free = self.given(fixed, box[fixed, 0]), box[~is_fixed(box)]
+        part = solve(rest, free) if np.isfinite(free).any() else Part(0.0, law=rest)
+        return replace(part, log_mass=part.log_mass + self.marginal(fixed).logpdf(box[fixed, :1].T)[0])
 
     def given(self, columns: Sequence[int], values: Array) -> "StudentMixture":
         """The conditional law of the other columns."""

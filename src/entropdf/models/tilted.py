@@ -5,12 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from entropdf.arrays import Array, Generator
-from entropdf.errors import FitError
+from entropdf.arrays import Array, Generator, by_rejection
 from entropdf.models.law import Law
 from entropdf.record import Record
-
-HOPELESS = 1e-6  # an acceptance rate
 
 
 class Constraints(Record, ABC):
@@ -44,16 +41,9 @@ class Tilted(Law, saved="tilted: reference constraints multipliers log_normalise
 
     def sample(self, n: int, rng: Generator) -> Array:
         acceptance = np.exp(self.log_normaliser - self.ceiling)
-        kept, count = [np.empty((0, self.dim))], 0
-        # A sound model all but never needs this many proposals.
-        budget = (2 * n + 100) / acceptance if acceptance > HOPELESS else 0
-        while count < n:
-            if budget <= 0:
-                raise FitError(
-                    "Next to no proposal is accepted, so this model can't be sampled. Fit it again."
-                )
-            x = self.reference.sample(int(min(1.1 * (n - count) / acceptance + 16, 4096)), rng)
-            budget -= len(x)
-            kept.append(x[self.log_tilt(x) - self.ceiling > -rng.exponential(size=len(x))])
-            count += len(kept[-1])
-        return np.concatenate(kept)[:n]
+
+        def propose(wanted: int) -> tuple[Array, Array]:
+            x = self.reference.sample(int(min(1.1 * wanted / acceptance + 16, 4096)), rng)
+            return x, self.log_tilt(x) - self.ceiling
+
+        return by_rejection(propose, n, acceptance, rng)

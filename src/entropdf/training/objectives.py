@@ -1,16 +1,18 @@
 """The losses that the training loop minimises, each for a stack of networks."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
-from entropdf.models import heads
+from entropdf.models import heads, normal
+from entropdf.models.label_network import sample_share
 from entropdf.models.network import forward
-from entropdf.models.regression import sample_share
 from entropdf.training.loop import Tree
 from entropdf.training.nodes import Batch
+
+NARROW = 0.005  # in scores: single precision gets the mass of a narrower cell from its density
 
 
 @dataclass(frozen=True)
@@ -42,10 +44,46 @@ class LeastSquares:
         return (1 + noise_ratio) * errors
 
 
-def conditional_likelihood(layers: Tree, batch: Tree, masks: Tree) -> Any:
-    """The loss of each fold's network for each link of a chain. `masks` hide the later columns."""
-    inputs, scores, mass = batch
-    layers = [(layers[0][0] * masks, layers[0][1]), *layers[1:]]
-    parameters = heads.mixture_parameters(forward(layers, heads.ACTIVATION, inputs[:, None]))
-    log_densities = jax.nn.logsumexp(heads.log_parts(parameters, scores[:, :, None]), axis=-2)
-    return -(log_densities * mass[:, None]).sum(-1)
+class LinkBatch(NamedTuple):
+    """Rows of one link. Each array leads with (members, rows)."""
+
+    inputs: Any
+    ends: Any  # the scores at both ends of the value's cell; equal where it has none
+    piece: Any  # of the tilt, in which the value lies
+    edges: Any  # the scores at which the pieces meet
+    mass: Any  # the rows' weights, which add up to 1
+
+
+@dataclass(frozen=True)
+class LinkLikelihood:
+    """The loss of each member of a link's networks. Weight decay on the gates shuts out idle inputs."""
+
+    parts: int
+    pieces: int
+
+    def __call__(self, parameters: Tree, batch: LinkBatch, shared: Tree) -> Any:
+        ((first, biases), *rest), gates = parameters
+        outputs = forward([(first * gates, biases), *rest], heads.ACTIVATION, batch.inputs)
+        *mixture, log_factors = heads.split_outputs(outputs, self.pieces)
+        log_weights, means, log_widths = heads.with_plain_part(mixture, 1 - heads.PLAIN_SHARE)
+
+        def masses(edges: Any) -> Any:
+            standard = (jnp.moveaxis(edges, -1, 0)[:, :, None] - means) * jnp.exp(-log_widths)
+            return (jnp.exp(log_weights) * normal.masses_between(standard, _lower_tail)).sum(-2) + 1e-18
+
+        lower, upper = batch.ends[..., 0], batch.ends[..., 1]
+        standard = (((lower + upper) / 2)[:, None] - means) * jnp.exp(-log_widths)
+        fit = jax.nn.logsumexp(log_weights - log_widths + normal.log_density(standard), axis=-2)
+        if self.pieces:
+            log_factors = jnp.moveaxis(log_factors, -2, 0)
+            fit = jnp.where(upper - lower > NARROW, jnp.log(jnp.maximum(masses(batch.ends)[0], 1e-18)), fit)
+            fit += (log_factors * (jnp.arange(self.pieces)[:, None, None] == batch.piece)).sum(0)
+            real = jnp.moveaxis(batch.edges[..., 1:] > batch.edges[..., :-1], -1, 0) | (
+                jnp.arange(self.pieces)[:, None, None] == batch.piece
+            )
+            fit -= jnp.log((jnp.maximum(masses(batch.edges), 1e-18) * jnp.exp(log_factors) * real).sum(0))
+        return -(fit * batch.mass).sum(-1)
+
+
+def _lower_tail(u: Any) -> Any:
+    return 0.5 * jax.lax.erfc(-u * 0.5**0.5)

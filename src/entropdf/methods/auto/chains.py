@@ -1,28 +1,21 @@
-"""Fit the links of a chain by regression, each with a one-dimensional fit for its residuals."""
+"""Fit the links of a chain by regression, each with a one-column fit for its residuals."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from entropdf.arrays import Array, Generator
-from entropdf.data.column import Column
-from entropdf.data.observations import Observations
-from entropdf.methods.auto.ordering import entropy
-from entropdf.methods.auto.univariate import fit_univariate
+from entropdf.methods.auto.margins import Margin
+from entropdf.methods.auto.ordering import ORDERING_ROWS, best_order, entropy
 from entropdf.methods.base import Effort
 from entropdf.models.additive import Additive
-from entropdf.models.chain import Chain, Link
+from entropdf.models.chain import Chain
+from entropdf.models.compound import to_scores
 from entropdf.models.curve import Curve
-from entropdf.training.regression import Design, regress
+from entropdf.models.link import Link
+from entropdf.training.additive import Design, Regression, regress
 
 TRIAL_ROWS = 2000
-Target = tuple[Curve | None, Array, Array]  # a warp, the column under it, and the log of its derivative
-
-
-@dataclass(frozen=True)
-class Margin:
-    curve: Curve
-    parameters: float
 
 
 @dataclass(frozen=True)
@@ -32,70 +25,109 @@ class ChainFit:
     parameters: float
 
 
-def fit_margin(values: Array, weights: Array, effort: Effort, rng: Generator) -> Margin:
-    fit = fit_univariate(Observations.of_points([Column("a column")], values[:, None], weights), effort, rng)
-    assert isinstance(fit.law, Curve)
-    return Margin(fit.law, fit.parameters)
+@dataclass(frozen=True)
+class _Target:
+    """A way to regress a column: under a warp, and linear in the earlier columns or in their scores."""
+
+    warp: Curve | None
+    values: Array
+    log_slopes: Array  # of the warp, less what it has learned from these rows
+    linear: list[int]
 
 
-def _promising(trial: Design, targets: list[Target], weights: Array, j: int, rounds: int) -> list[Target]:
-    """The targets that a trial on the first rows can't rule out."""
-    qualities, some = [], slice(TRIAL_ROWS)
-    for _, y, log_slopes in targets:
-        fit = regress(trial, y[some], weights[some], list(range(j)), min(rounds, 4))
-        qualities.append(
-            np.mean(log_slopes[some] - fit.log_scales) - entropy(fit.residuals) - fit.optimism / TRIAL_ROWS
-        )
-    return [
-        target
-        for target, quality in zip(targets, qualities, strict=True)
-        if quality > max(qualities) - (0.02 if j < 4 else 1e-9)
-    ]
+def chain_order(x: Array, margins: list[Margin], rng: Generator) -> tuple[list[int], float]:
+    """Categories first, from the fewest levels up, then the others in their best order; and their entropy."""
+    cells = [margin.encoding.column for margin in margins]
+    first = sorted(
+        (j for j, c in enumerate(cells) if c and c.kind == "category"),
+        key=lambda j: len(margins[j].encoding.edges),
+    )
+    rest = [j for j in range(len(margins)) if j not in first]
+    if len(rest) < 2:
+        return first + rest, 0.0
+    opened, gentle = to_scores(tuple(margins[j].warps[0] for j in rest), x[:ORDERING_ROWS, rest])
+    scores, log_slopes = to_scores(tuple(margins[j].curve for j in rest), x[:ORDERING_ROWS, rest])
+    order, cost = best_order(opened, scores, log_slopes - gentle, rng)
+    return first + [rest[k] for k in order], cost
 
 
 def fit_chain(
     x: Array,
     weights: Array,
-    frame: Array,
-    margins: list[Margin] | None,
+    order: list[int],
+    margins: list[Margin],
     rounds: int,
     effort: Effort,
     rng: Generator,
 ) -> ChainFit:
-    """`margins`, in the frame's order, let a link model its column's normal scores instead."""
-    z, size = x @ frame.T, weights.sum()
-    design, trial = Design(z), Design(z[:TRIAL_ROWS]) if len(z) > 2 * TRIAL_ROWS else None
-    nothing = Additive(design.inputs, 0.0, np.zeros(z.shape[1]))
-    links, held_out, parameters = [], np.full(len(x), np.linalg.slogdet(frame)[1]), 0.0
-    for j in range(z.shape[1]):
-        margin = margins[j] if margins else fit_margin(z[:, j], weights, effort, rng) if j == 0 else None
-        options = []
-        if margin:
-            alone = margin.curve.log_density(z[:, j]) - margin.parameters / size
-            options.append((Link(None, nothing, nothing, margin.curve), alone, margin.parameters))
-        targets: list[Target] = [(None, z[:, j], np.zeros(len(z)))] if j else []
-        if margin and j:
-            scores, log_slopes = margin.curve.normal_scores(z[:, j])
-            if log_slopes.std() > 0.03:
-                targets.append((margin.curve, scores, log_slopes - max(margin.parameters - 2, 0) / size / 2))
+    z, margins, size, dim = x[:, order], [margins[j] for j in order], weights.sum(), len(order)
+    encoded = [
+        one.encoding.inputs(one.encoding.snapped(values)) for one, values in zip(margins, z.T, strict=True)
+    ]
+    magnitudes, scores, levels = map(np.array, zip(*encoded, strict=True))
+    design = Design(np.vstack([magnitudes, scores]).T, levels)
+    trial = design.first(TRIAL_ROWS) if len(z) > 2 * TRIAL_ROWS else None
+    nothing = Additive(design.inputs, 0.0, np.zeros(2 * dim))
+    links, held_out, parameters = [], np.zeros(len(x)), 0.0
+    for j, margin in enumerate(margins):
+        alone = margin.curve.log_density(z[:, j]) - margin.parameters / size
+        options = [(Link(None, nothing, nothing, margin.curve), alone, margin.parameters)]
+        parents = [
+            k
+            for k in (*range(j), *range(dim, dim + j))
+            if design.varies(k) or design.level_counts.get(k, 0) > 1
+        ]
+        targets = [] if margin.is_unordered or not j else _targets(z[:, j], margin, design, j, size)
         if len(targets) > 1 and trial:
-            targets = _promising(trial, targets, weights, j, rounds)
-        fits = [regress(design, y, weights, list(range(j)), rounds) for _, y, _ in targets]
-        bases = [
-            slopes - fit.log_scales - fit.optimism / size
-            for (_, _, slopes), fit in zip(targets, fits, strict=True)
-        ]
-        rough = [
-            base @ weights / size - entropy(fit.residuals) for base, fit in zip(bases, fits, strict=True)
-        ]
-        for (warp, _, _), fit, base, quality in zip(targets, fits, bases, rough, strict=True):
-            if quality > max(rough) - 3 / size and (fit.freedom > 0.3 or not margin):
-                residual = fit_margin(fit.residuals, weights, effort, rng)
-                tested = base + residual.curve.log_density(fit.residuals) - (residual.parameters - 1) / size
-                link = Link(warp, fit.location, fit.log_scale, residual.curve)
+            targets = _promising(trial, targets, weights, parents, rounds)
+        fits = [regress(design, one.values, weights, one.linear, parents, rounds) for one in targets]
+        qualities = [_quality(target, fit, weights) for target, fit in zip(targets, fits, strict=True)]
+        for target, fit, quality in zip(targets, fits, qualities, strict=True):
+            if quality > max(qualities) - 3 / size and fit.freedom > 0.3:
+                residual = Margin.of_values(fit.residuals, weights, effort, rng)
+                tested = target.log_slopes - fit.log_scales + residual.curve.log_density(fit.residuals)
+                tested -= (fit.optimism + residual.parameters - 1) / size
+                link = Link(target.warp, fit.location, fit.log_scale, residual.curve)
                 options.append((link, tested, fit.freedom + residual.parameters))
         link, tested, count = max(options, key=lambda option: option[1] @ weights)
-        links.append(link)
+        links.append(replace(link, encoding=margin.encoding))
         held_out += tested
         parameters += count
-    return ChainFit(Chain(frame, design.inputs, tuple(links)), held_out, parameters)
+    chain = Chain(np.eye(dim)[order], design.inputs, tuple(links))
+    for laws, values in chain.along(x) if any(margin.encoding.column for margin in margins) else ():
+        u, log_slopes = laws.score(values)  # the regression saw a place within each cell, and a link does not
+        held_out += laws.logpdf(values) - laws.of_scores.log_density(u) - log_slopes
+    return ChainFit(chain, held_out, parameters)
+
+
+def _targets(values: Array, margin: Margin, design: Design, j: int, size: float) -> list[_Target]:
+    dim, targets = len(design.standard) // 2, []
+    for warp in margin.warps:
+        y, log_slopes = warp.normal_scores(values) if warp else (values, np.zeros(len(values)))
+        learned = max(margin.parameters - 2, 0) / size / 2 if warp is margin.curve else 0
+        gentle = warp is margin.warps[0] and warp is not margin.curve
+        linear = [k + dim if not gentle and design.varies(k + dim) else k for k in range(j)]
+        targets.append(_Target(warp, y, log_slopes - learned, list(filter(design.varies, linear))))
+    return targets
+
+
+def _quality(target: _Target, fit: Regression, weights: Array) -> float:
+    """The held-out log-density a row, up to a constant, with the residuals' law left open."""
+    rows = slice(len(fit.residuals))
+    base = np.average(target.log_slopes[rows] - fit.log_scales, weights=weights[rows])
+    return float(base - entropy(fit.residuals) - fit.optimism / weights[rows].sum())
+
+
+def _promising(
+    trial: Design, targets: list[_Target], weights: Array, parents: list[int], rounds: int
+) -> list[_Target]:
+    """The targets that a trial on the first rows can't rule out."""
+    some = slice(TRIAL_ROWS)
+    fits = [
+        regress(trial, one.values[some], weights[some], one.linear, parents, min(rounds, 4))
+        for one in targets
+    ]
+    qualities = np.array([_quality(target, fit, weights) for target, fit in zip(targets, fits, strict=True)])
+    return [
+        targets[k] for k in np.flatnonzero(qualities > qualities.max() - (0.02 if len(parents) < 8 else 1e-9))
+    ]

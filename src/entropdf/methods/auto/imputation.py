@@ -1,9 +1,9 @@
 """Draw the true values behind missing, censored and coarsely rounded cells, by stochastic EM."""
 
 import numpy as np
-from scipy import special
 
 from entropdf.arrays import Array, Generator
+from entropdf.models import normal
 from entropdf.models.student_mixture import StudentMixture
 from entropdf.training.em import Expectation, Mixtures, Shrinkage, split
 
@@ -12,23 +12,7 @@ LEARNING_ROWS = 10_000
 
 
 def truncated_normal(lower: Array, upper: Array, rng: Generator) -> Array:
-    """Standard normal draws within intervals, accurate far into either tail."""
-    sign = np.where(lower > -upper, -1, 1)
-    near, far = (
-        special.log_ndtr(np.maximum(sign * lower, sign * upper)),
-        special.log_ndtr(np.minimum(sign * lower, sign * upper)),
-    )
-    share = rng.random(lower.shape)
-    return np.clip(sign * special.ndtri_exp(near + np.log1p(share * np.expm1(far - near))), lower, upper)
-
-
-def _log_mass(lower: Array, upper: Array) -> Array:
-    flip = lower > -upper
-    near, far = (
-        special.log_ndtr(np.where(flip, -lower, upper)),
-        special.log_ndtr(np.where(flip, -upper, lower)),
-    )
-    return near + np.log(-np.expm1(np.minimum(far - near, -1e-15)))
+    return normal.quantile_within(lower, upper, rng.random(lower.shape))
 
 
 def _sweep(
@@ -43,7 +27,12 @@ def _sweep(
             pulls = precisions[:, j] @ z[rows].T - (precisions[:, j] * model.means).sum(1, keepdims=True)
             means = z[rows, j] - pulls * widths**2
             ends = (lower[rows, j] - means) / widths, (upper[rows, j] - means) / widths
-            odds = model.log_parts(z[rows]) + (pulls * widths) ** 2 / 2 + np.log(widths) + _log_mass(*ends)
+            odds = (
+                model.log_parts(z[rows])
+                + (pulls * widths) ** 2 / 2
+                + np.log(widths)
+                + normal.log_mass(*ends).clip(-1e300)
+            )
             part = (odds + rng.gumbel(size=odds.shape)).argmax(0), np.arange(len(rows))
             z[rows, j] = means[part] + widths[part[0], 0] * truncated_normal(
                 ends[0][part], ends[1][part], rng

@@ -6,14 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from entropdf.arrays import Array, Generator
-from entropdf.models.compound import Margins
+from entropdf.methods.auto.joint_constants import BLENDING
 from entropdf.models.student_mixture import StudentMixture
 from entropdf.training.em import Expectation, Mixtures, Shrinkage, split
 from entropdf.training.validation import held_out, robust_mean
 
 SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
-# All rows, and an average of folds, predict better than one fold: by this much of its overfit.
-AVERAGING_GAIN = 0.25
 
 
 @dataclass(frozen=True)
@@ -39,10 +37,6 @@ class MixtureFit:
         return StudentMixture.joined(counts, [state[fold] for fold in kept])
 
 
-def mixture_name(mixture: StudentMixture, margins: Margins) -> str:
-    return f"{mixture} of the columns' normal scores" if any(margins) else str(mixture)
-
-
 def grow_mixtures(x: Array, weights: Array, folds: int, rng: Generator) -> Iterator[MixtureFit]:
     """Ever larger mixtures; the caller stops when they no longer gain."""
     rows, tests = Expectation(x), held_out(len(x), folds, 1 / folds, rng)
@@ -53,7 +47,9 @@ def grow_mixtures(x: Array, weights: Array, folds: int, rng: Generator) -> Itera
         log_densities = rows.log_densities(state)
         tested = (log_densities * tests).sum(0)
         overfit = (log_densities * ~tests).sum(0) / (folds - 1) - tested
-        tested = tested + AVERAGING_GAIN * np.maximum(np.minimum(overfit, 10) @ weights / weights.sum(), 0)
+        tested = tested + BLENDING.averaging_gain * np.maximum(
+            np.minimum(overfit, 10) @ weights / weights.sum(), 0
+        )
         return MixtureFit(rows, weights, state, shrinkage, tested, robust_mean(tested, weights))
 
     state = rows.single(training, shrinkage)

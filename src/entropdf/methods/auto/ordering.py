@@ -3,7 +3,7 @@
 import numpy as np
 
 from entropdf.arrays import Array, Generator
-from entropdf.training.regression import Design
+from entropdf.training.additive import Design
 from entropdf.training.scoring import solve
 
 NEIGHBOURS = 5

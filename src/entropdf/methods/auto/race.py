@@ -2,18 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from entropdf.arrays import Array, Generator
-from entropdf.methods.auto.blending import Entrant
-from entropdf.methods.auto.chains import ChainFit, Margin, fit_chain, fit_margin
-from entropdf.methods.auto.mixtures import MixtureFit, grow_mixtures, mixture_name
-from entropdf.methods.auto.ordering import ORDERING_ROWS, best_order
+from entropdf.methods.auto.blending import Candidate
+from entropdf.methods.auto.chains import ChainFit, chain_order, fit_chain
+from entropdf.methods.auto.joint_constants import BLENDING, JointPlan
+from entropdf.methods.auto.margins import Margin
+from entropdf.methods.auto.mixtures import MixtureFit, grow_mixtures
 from entropdf.methods.auto.refinement import Refinement
 from entropdf.methods.auto.rotation import best_frame
-from entropdf.methods.base import Effort
 from entropdf.models.compound import Margins, Warped, to_scores
 from entropdf.models.law import Law
 from entropdf.training.em import fit_mixture
@@ -24,38 +23,40 @@ MAX_TILT_ERROR = 0.003
 
 
 @dataclass(frozen=True)
-class Plan:
-    rows: int  # that race, at 10 columns; the others refine the winners
-    folds: int  # of the mixtures
-    parts: int  # of a mixture, at most
-    groups: int  # rounds of additions to each regression
-    rotated: int  # columns, at most, for which a rotation is sought
-    tilted: int  # columns, at most, for which a tilted normal law is tried
-    networks: int  # in each link's average
-    rounds: int  # of a network's training, at most
-    one_dimensional: Effort
-
-
-PLANS = {
-    "fast": Plan(
-        4000, 2, parts=16, groups=4, rotated=2, tilted=0, networks=0, rounds=0, one_dimensional="fast"
-    ),
-    "normal": Plan(
-        30_000, 5, 96, groups=8, rotated=8, tilted=4, networks=2, rounds=160, one_dimensional="normal"
-    ),
-    "thorough": Plan(
-        45_000, 8, 128, 14, rotated=12, tilted=6, networks=5, rounds=500, one_dimensional="normal"
-    ),
-}
-
-
 class _View:
-    """Mixtures of growing size, of the columns as they are or of their normal scores."""
+    """The rows under a warp of each column."""
 
-    def __init__(self, race: "Race", x: Array, margins: Margins, to_rows: Array | float) -> None:
-        self.race, self.margins, self.to_rows = race, margins, to_rows
+    warps: Margins
+    x: Array
+    log_slopes: Array  # of each row, less what the warps have learned from these rows
+    name: str = ""
+
+    def candidate(
+        self,
+        name: str,
+        held_out: Array,
+        parameters: float,
+        build: Callable[[], Law],
+        price: float,
+        error: float = 0.0,
+    ) -> Candidate:
+        return Candidate(
+            name + self.name,
+            held_out + self.log_slopes,
+            parameters,
+            lambda: Warped.around(self.warps, build()),
+            price,
+            error,
+        )
+
+
+class _Mixtures:
+    """Mixtures of growing size, in one view."""
+
+    def __init__(self, race: "Race", view: _View) -> None:
+        self.race, self.view = race, view
         folds = race.plan.folds if race.size < 4000 else max((race.plan.folds + 1) // 2, 2)
-        self._growth, self.fits = grow_mixtures(x, race.weights, folds, race.rng), list[MixtureFit]()
+        self._growth, self.fits = grow_mixtures(view.x, race.weights, folds, race.rng), list[MixtureFit]()
 
     @property
     def best(self) -> MixtureFit:
@@ -63,7 +64,7 @@ class _View:
 
     @property
     def score(self) -> float:
-        return self.race.score(max(self.fits, key=lambda fit: fit.score).held_out + self.to_rows)
+        return self.race.score(max(self.fits, key=lambda fit: fit.score).held_out + self.view.log_slopes)
 
     def _promising(self) -> bool:
         if len(self.fits) < 4:
@@ -72,9 +73,6 @@ class _View:
         gain = scores[-2:].max() - scores[:-2].max()
         return gain > 1 / self.race.size + 1e-3 and self.score + 2 * gain > self.race.best_score
 
-    def _build(self, fit: MixtureFit) -> Law:
-        return Warped.around(self.margins, fit.finish())
-
     def grow(self, parts: int) -> None:
         while (
             (not self.fits or self.fits[-1].parts < parts)
@@ -82,100 +80,131 @@ class _View:
             and (fit := next(self._growth, None))
         ):
             self.fits.append(fit)
-            name = mixture_name(fit.state[0], self.margins)
-            count = fit.state[0].parameters
-            entrant = Entrant(
-                name, fit.held_out + self.to_rows, count, partial(self._build, fit), 1 + _price(count)
+            name, count = str(fit.state[0]), fit.state[0].parameters
+            self.race.candidates.append(
+                self.view.candidate(name, fit.held_out, count, fit.finish, 1 + _price(count))
             )
-            self.race.entrants.append(entrant)
 
 
 def _price(parameters: float) -> float:
-    return 4 * np.log(max(parameters, 1))
+    return BLENDING.parameter_price * np.log(max(parameters, 1))
 
 
 class Race:
-    """The rows must be in random order."""
+    """The rows must be in random order. Where a column has cells only chains run: their masses are exact."""
 
     def __init__(
-        self, x: Array, weights: Array, plan: Plan, rng: Generator, advance: Callable[[], None]
+        self,
+        x: Array,
+        weights: Array,
+        margins: list[Margin],
+        plan: JointPlan,
+        rng: Generator,
+        advance: Callable[[], None],
     ) -> None:
-        self.x, self.weights, self.plan, self.rng = x, weights, plan, rng
+        self.x, self.weights, self.margins, self.plan, self.rng = x, weights, margins, plan, rng
         self.dim, self.size = x.shape[1], weights.sum()
-        self.entrants: list[Entrant] = []
-        careful = self.dim <= 4 or (self.size > 3000 and self.dim <= 12)
-        margins = [
-            fit_margin(column, weights, plan.one_dimensional if careful else "fast", rng) for column in x.T
-        ]
-        curves = tuple(margin.curve for margin in margins)
-        scores, log_slopes = to_scores(curves, x)
-        # The margins were fitted to the held-out rows too, and that is paid for.
-        to_rows = log_slopes.sum(1) - sum(max(margin.parameters - 2, 0) for margin in margins) / self.size
-        self._views = [_View(self, x, (), 0.0), _View(self, scores, curves, to_rows)]
-        for view in self._views:
-            view.grow(min(4, plan.parts))
+        self.candidates: list[Candidate] = []
+        self.smooth = not any(margin.encoding.column for margin in margins)
+        self._gentle = self._view([margin.warps[0] for margin in margins])
+        scores = self._view([margin.curve for margin in margins], " of the columns' normal scores")
+        self._mixtures = [_Mixtures(self, view) for view in (self._gentle, scores) if self.smooth]
+        for mixtures in self._mixtures:
+            mixtures.grow(min(4, plan.parts))
         advance()
-        self._chain = self._chains(margins, scores, log_slopes)
+        self._chain, self._chain_view = self._chains()
         advance()
-        for view in sorted(self._views, key=lambda view: -view.score):
-            view.grow(plan.parts)
+        for mixtures in sorted(self._mixtures, key=lambda mixtures: -mixtures.score):
+            mixtures.grow(plan.parts)
         advance()
-        for stage, planned in ((self._networks, plan.networks > 0), (self._tilt, self.dim <= plan.tilted)):
-            if planned and self.size >= 100:
-                stage()
-            advance()
+        if not self.smooth or (plan.networks and self.size >= 100):
+            self._networks()
+        advance()
+        if self.smooth and self.dim <= plan.tilted and self.size >= 100:
+            self._tilt()
+        advance()
+
+    def _view(self, warps: list, name: str = "") -> _View:
+        z, log_slopes = to_scores(tuple(warps), self.x)
+        learned = sum(
+            max(one.parameters - 2, 0)
+            for one, warp in zip(self.margins, warps, strict=True)
+            if warp is one.curve
+        )
+        return _View(tuple(warps), z, log_slopes.sum(1) - learned / self.size, name)
 
     def score(self, held_out: Array) -> float:
-        """Nats a row ahead of the first entrant, on the rows that were tested."""
+        """Nats a row ahead of the first candidate, on the rows that were tested."""
         tested = ~np.isnan(held_out)
-        return robust_mean((held_out - self.entrants[0].held_out)[tested], self.weights[tested])
+        return robust_mean((held_out - self.candidates[0].held_out)[tested], self.weights[tested])
 
     @property
     def best_score(self) -> float:
-        return max(self.score(entrant.held_out) for entrant in self.entrants)
+        return max(self.score(candidate.held_out) for candidate in self.candidates)
 
     def refinement(self) -> Refinement:
         """The models that more rows could improve."""
-        close = [view for view in self._views if view.score > self.best_score - 0.05]
-        mixtures = tuple((view.margins, view.best.finish()) for view in close)
+        close = [mixtures for mixtures in self._mixtures if mixtures.score > self.best_score - 0.05]
+        mixtures = tuple((one.view.warps, one.view.name, one.best.finish()) for one in close)
+        chains = (
+            ((self._chain_view.warps, self._chain.chain),) if self.plan.networks or not self.smooth else ()
+        )
         reach = np.array([self.x.min(0), self.x.max(0)]) + np.ptp(self.x, axis=0) * [[-2], [2]]
-        return Refinement(mixtures, self._chain.chain if self.plan.networks else None, reach)
+        return Refinement(mixtures, chains, self.plan.networks, reach)
 
-    def _chains(self, margins: list[Margin], scores: Array, log_slopes: Array) -> ChainFit:
-        some = slice(ORDERING_ROWS)
-        effort = self.plan.one_dimensional if self.dim <= 4 and self.size > 3000 else "fast"
-        order, cost = best_order(self.x[some], scores[some], log_slopes[some], self.rng)
-        frames = [(np.eye(self.dim)[order], [margins[j] for j in order])]
-        if self.dim <= self.plan.rotated and self.size >= 30 * self.dim:
-            frame = best_frame(self.x, cost, self.rng)
-            frames += [] if frame is None else [(frame, [])]
-        fits = [
-            fit_chain(self.x, self.weights, *frame, self.plan.groups, effort, self.rng) for frame in frames
-        ]
-        for fit in fits:
-            self._enter_chain(fit, "regressions", _price(fit.parameters))
-        return max(fits, key=lambda fit: self.score(fit.held_out))
+    def _chains(self) -> tuple[ChainFit, _View]:
+        plan, weights, rng = self.plan, self.weights, self.rng
+        effort = plan.margins if self.dim <= 4 and self.size > 3000 else "fast"
+        order, cost = chain_order(self.x, self.margins, rng)
+        plain = _View((None,) * self.dim, self.x, np.zeros(len(self.x)))
+        fits = [(fit_chain(self.x, weights, order, self.margins, plan.groups, effort, rng), plain)]
+        rotate = self.smooth and self.dim <= plan.rotated and self.size >= 30 * self.dim
+        if rotate and (frame := best_frame(self._gentle.x, cost, rng)) is not None:
+            z = self._gentle.x @ frame.T
+            margins = [
+                Margin.of_values(values, weights, "fast" if j else effort, rng)
+                for j, values in enumerate(z.T)
+            ]
+            fit = fit_chain(z, weights, list(range(self.dim)), margins, plan.groups, effort, rng)
+            fit = ChainFit(
+                replace(fit.chain, frame=frame), fit.held_out + np.linalg.slogdet(frame)[1], fit.parameters
+            )
+            fits.append((fit, replace(self._gentle, name=" on rotated columns")))
+        for fit, view in fits:
+            self._enter_chain(fit, view, "regressions", _price(fit.parameters))
+        return max(fits, key=lambda pair: self.score(pair[0].held_out + pair[1].log_slopes))
 
-    def _enter_chain(self, fit: ChainFit, kind: str, price: float) -> None:
-        name = f"a chain of {kind}" + " on rotated columns" * (fit.chain.order is None)
-        self.entrants.append(Entrant(name, fit.held_out, fit.parameters, lambda: fit.chain, price))
+    def _enter_chain(self, fit: ChainFit, view: _View, kind: str, price: float) -> None:
+        self.candidates.append(
+            view.candidate(f"a chain of {kind}", fit.held_out, fit.parameters, lambda: fit.chain, price)
+        )
 
     def _networks(self) -> None:
-        from entropdf.methods.auto.chain_networks import add_networks
+        from entropdf.methods.auto.link_networks import add_networks
 
-        fit = add_networks(self._chain, self.x, self.weights, self.plan.networks, self.plan.rounds, self.rng)
-        if fit is not self._chain:
-            self._enter_chain(fit, "regressions and networks", 4 + _price(self._chain.parameters))
+        plain, view = self._chain, self._chain_view
+        self._chain = add_networks(plain, view.x, self.weights, self.plan, self.rng)
+        if self._chain is not plain:
+            self.candidates *= self.smooth  # each link has weighed its networks against its regression
+            self._enter_chain(
+                self._chain,
+                view,
+                "regressions and networks",
+                BLENDING.network_price + _price(plain.parameters),
+            )
 
     def _tilt(self) -> None:
-        from entropdf.methods.auto.tilting import fit_tilt
+        from entropdf.methods.auto.joint_tilt import fit_tilt
 
-        normal = fit_mixture(self.x, self.weights, 1, self.rng)
-        reference = replace(normal, shapes=1.5 * normal.shapes)
-        fit = fit_tilt(reference, self.x, self.weights, self.plan.rounds, self.rng)
+        view = self._gentle
+        normal = fit_mixture(view.x, self.weights, 1, self.rng)
+        fit = fit_tilt(
+            replace(normal, shapes=1.5 * normal.shapes), view.x, self.weights, self.plan.rounds, self.rng
+        )
         if fit.normaliser_error < MAX_TILT_ERROR:
-            name = "a normal law tilted by networks"
-            # Averaging its networks gains more than its held-out figure shows, so it pays little.
-            self.entrants.append(
-                Entrant(name, fit.held_out, fit.parameters, lambda: fit.law, _price(14), fit.normaliser_error)
+            name, price = "a normal law tilted by networks", BLENDING.tilt_price
+            self.candidates.append(
+                view.candidate(
+                    name, fit.held_out, fit.parameters, lambda: fit.law, price, fit.normaliser_error
+                )
             )

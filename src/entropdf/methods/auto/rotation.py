@@ -8,7 +8,7 @@ from scipy import optimize
 
 from entropdf.arrays import Array, Generator
 from entropdf.methods.auto.ordering import ORDERING_ROWS, best_order, conditional_entropy, entropy
-from entropdf.training.regression import smooth_functions
+from entropdf.training.additive import smooth_functions
 from entropdf.training.scoring import solve
 
 STARTS = 100  # over the number of columns: how many random frames are tried

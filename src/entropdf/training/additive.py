@@ -17,17 +17,38 @@ _DOFS = np.array([2.0, 3.5, 6, 12, 30, 1000])
 class Design:
     """The columns of a table, and the outputs of groups of units on them, computed once."""
 
-    def __init__(self, x: Array) -> None:
+    def __init__(self, x: Array, levels: Array | None = None) -> None:
         self.inputs = Inputs.of(x)
         standard = self.inputs.standardise(x)
         self.standard, self.compressed = standard.T.copy(), self.inputs.compress(standard).T.copy()
+        self.levels = np.zeros((0, len(x)), np.intp) if levels is None else levels
+        self.level_counts = dict(enumerate(self.levels.max(1) + 1))
         self._outputs: dict[Group, Array] = {}
         self._probes: dict[int, Array] = {}
 
+    def first(self, rows: int) -> "Design":
+        return Design(self.standard.T[:rows], self.levels[:, :rows])
+
     def outputs(self, group: Group) -> Array:
         if group not in self._outputs:
-            self._outputs[group] = self.inputs.units(group, self.compressed)
+            kind, j, _ = group
+            if kind == "levels":
+                self._outputs[group] = (np.arange(self.level_counts[j])[:, None] == self.levels[j]) * 1.0
+            else:
+                self._outputs[group] = self.inputs.units(group, self.compressed)
         return self._outputs[group]
+
+    def strength(self, j: int, pulls: Array) -> float:
+        """How much of `pulls` an input could explain, in units of their variance."""
+        noise, counts = np.mean(pulls**2) + 1e-300, self.level_counts.get(j, 0)
+        smooth = np.sum((self.probe(j) @ pulls) ** 2) / noise if self.varies(j) else 0
+        if counts < 3:
+            return smooth
+        sums, sizes = np.bincount(self.levels[j], pulls), np.bincount(self.levels[j])
+        return max(smooth, np.sum(sums**2 / np.maximum(sizes, 1)) / noise - counts + 6)
+
+    def varies(self, j: int) -> bool:
+        return bool(self.inputs.reach[1, j] > self.inputs.reach[0, j])
 
     def forget(self) -> None:
         """Free what the next regression is unlikely to use, or what would take too much memory."""
@@ -45,7 +66,9 @@ class Design:
 def smooth_functions(t: Array) -> Array:
     """Six orthonormal, centred functions of the values, smoothest first."""
     basis = np.vander((t - t.mean()) / (np.ptp(t) + 1e-300) * 4, 7, increasing=True)
-    return np.linalg.qr(basis)[0].T[1:].copy()
+    functions, triangle = np.linalg.qr(basis)
+    sizes = np.abs(triangle.diagonal())
+    return (functions * (sizes > 1e-9 * sizes[0])).T[1:].copy()  # a few distinct values bear fewer
 
 
 class _Ridge:
@@ -81,16 +104,15 @@ class _Ridge:
         self, residuals: Array, weights: Array, parents: list[int], pairs: list[int], price: float
     ) -> bool:
         """Add the groups that would raise the evidence by more than `price`."""
-        if len(self.rows) > len(self.linear) + MAX_UNITS:
+        if sum(len(self.design.outputs(group)) for group in self.groups if group[0] != "levels") >= MAX_UNITS:
             return False
         pulls, roots, design = weights * residuals, np.sqrt(weights), self.design
-        noise = np.mean(pulls**2) + 1e-300
-        strength = {j: np.sum((design.probe(j) @ pulls) ** 2) / noise for j in parents}
-        likely = sorted(parents, key=lambda j: -strength[j])[:3]
+        likely = sorted(parents, key=lambda j: -design.strength(j, pulls))[:3]
         likely += [j for j in self.parents() if j not in likely][:3]
         kinds = ["slope", "square", *(kind for kind, count in BUMPS.items() if len(pulls) > 4 * count**1.8)]
-        options = [(kind, j, j) for j in likely for kind in kinds]
-        for first, second in combinations(sorted(pairs), 2):
+        options = [(kind, j, j) for j in likely if design.varies(j) for kind in kinds]
+        options += [("levels", j, j) for j in likely if design.level_counts.get(j, 0) > 1]
+        for first, second in combinations(sorted(filter(design.varies, pairs)), 2):
             options += [("product", first, second), ("patch", first, second)][: 1 + (len(pulls) > 300)]
         scored = [
             (*self._gain(group, pulls, roots), group)
@@ -155,9 +177,14 @@ class Regression:
     optimism: float  # nats by which these residuals and scales still flatter the fit
 
 
-def regress(design: Design, y: Array, weights: Array, parents: list[int], rounds: int) -> Regression:
-    """Fisher scoring under Student's t errors, so that stray rows bend nothing."""
-    location, scale = _Ridge(design, parents), _Ridge(design, [])
+def regress(
+    design: Design, y: Array, weights: Array, linear: list[int], parents: list[int], rounds: int
+) -> Regression:
+    """Fisher scoring under Student's t errors, so that stray rows bend nothing.
+
+    The location starts out linear in the inputs `linear`. Groups of units may read any of the `parents`.
+    """
+    location, scale = _Ridge(design, linear), _Ridge(design, [])
     price = 1.5 + 0.7 * np.log(len(parents) + 1) + min(5e-5 * len(y), 1)
     residuals = y - np.median(y)
     log_scales, dof = np.full(len(y), np.log(np.abs(residuals).mean() + 1e-300)), 6.0
@@ -182,7 +209,7 @@ def regress(design: Design, y: Array, weights: Array, parents: list[int], rounds
         growing |= scale.grow(working - log_scales, weights * information, parents, pairs[:3], price + 0.5)
     design.forget()
     searched = len(location.groups) + len(scale.groups)
-    optimism = scale.shares[1:].sum() + 0.7 * searched + 0.3 * location.shares[1 : 1 + len(parents)].sum()
+    optimism = scale.shares[1:].sum() + 0.7 * searched + 0.3 * location.shares[1 : 1 + len(linear)].sum()
     standardised = residuals / (1 - leverages) * np.exp(-log_scales)
     freedom = location.shares[1:].sum() + scale.shares[1:].sum()
     return Regression(location.function(), scale.function(), standardised, log_scales, freedom, optimism)

@@ -9,37 +9,43 @@ from scipy import interpolate, special
 from entropdf.arrays import Array, Generator, logsumexp, sobol_points, softmax
 from entropdf.data.column import Column
 from entropdf.data.observations import Observations
-from entropdf.density.density import Density
+from entropdf.density.model import Model
 from entropdf.methods.auto import Auto
 from entropdf.models.compound import Reordered
 from entropdf.models.curve import Curve
 from entropdf.models.law import Law
-from entropdf.models.opened import into_box, out_of_box
-from entropdf.models.section import filled
-from entropdf.models.tabulate import tabulate
+from entropdf.models.tabulate import LogDensity, tabulate
+from entropdf.models.unconstrained import into_box, out_of_box
 from entropdf.training.em import fit_mixture
 
 NODES = 2**10  # for each value of the kept column
 REFIT_DRAWS = 30_000
 
 
-def project(density: Density, kept: list[int]) -> tuple[Law, float, list[str]]:
-    """The law, the error of its normaliser, and notes on how it was found."""
-    columns, draws, rng = [density.columns[j] for j in kept], density._draws, np.random.default_rng(0)
-    exact = density.law.marginal(kept)
+def tabulate_column(column: Column, log_density: LogDensity, seeds: Array) -> Curve:
+    """A table of a density that jumps at the ends of the column's cells."""
+    hair = 1e-11 * np.maximum(np.abs(column.cells), 1)
+    return tabulate(
+        log_density, np.r_[seeds, *(column.cells - hair), *(column.cells + hair)], column.support
+    )[0]
+
+
+def project(model: Model, kept: list[int], error: float) -> tuple[Law, float, list[str]]:
+    """The law, the error of its normaliser, and notes on how it was found. `error` is the model's own."""
+    columns, draws, rng = [model.columns[j] for j in kept], model._draws, np.random.default_rng(0)
+    exact = model.law.marginal(kept)
     if len(kept) == 1:
         seeds = np.quantile(draws[:, kept[0]], special.ndtr(np.linspace(-4.2, 4.2, 200)))
         if exact:
-            seeds = np.r_[seeds, columns[0].cells.ravel()]
-            return tabulate(lambda x: exact.logpdf(x[:, None]), seeds, columns[0].support)[0], 0.0, []
-        if found := _integrated(density, kept[0], seeds, rng):
+            return tabulate_column(columns[0], lambda x: exact.logpdf(x[:, None]), seeds), 0.0, []
+        if found := _integrated(model, kept[0], seeds, rng):
             return found[0], 0.0, [f"The other columns were integrated out, to about {found[1]:.1%}."]
         note = f"This marginal was fitted to {len(draws):,} draws; tails rarer than 1e-5 are extrapolated."
         return refit(columns, draws[:, kept], rng)[0], 0.0, [note]
     if exact:
-        return exact, density.report.normaliser_error, []
-    if len(kept) == density.dim:
-        return Reordered(density.law, tuple(kept)), density.report.normaliser_error, []
+        return exact, error, []
+    if len(kept) == model.dim:
+        return Reordered(model.law, tuple(kept)), error, []
     law, error = refit(columns, draws[:REFIT_DRAWS, kept], rng)
     return law, error, [f"This marginal was fitted to {REFIT_DRAWS:,} draws from the joint density."]
 
@@ -49,21 +55,21 @@ def refit(columns: Sequence[Column], z: Array, rng: Generator) -> tuple[Law, flo
     return fit.law, fit.normaliser_error
 
 
-def _integrated(density: Density, j: int, seeds: Array, rng: Generator) -> tuple[Curve, float] | None:
+def _integrated(model: Model, j: int, seeds: Array, rng: Generator) -> tuple[Curve, float] | None:
     """The marginal of one column and its typical error, unless the weights are too uneven to trust.
 
     A mixture fitted to the draws proposes the other columns at each value, from one set of Sobol' points.
     """
-    if density.dim > 6 or any(column.has_cells for column in density.columns):
+    if model.dim > 6 or any(column.has_cells for column in model.columns):
         return None
-    support = np.array([column.support for column in density.columns])
-    y = out_of_box(density._draws[:20_000], support)
+    support = model._box
+    y = out_of_box(model._draws[:20_000], support)
     mixture = fit_mixture(y, np.ones(len(y)), 16, rng)
     mixture = replace(mixture, shapes=1.3 * mixture.shapes, dof=np.full_like(mixture.dof, 5.0))
     inner = np.unique(out_of_box(seeds[::2, None], support[[j]])[:, 0])
     reach = (inner[-1] - inner[0]) * 0.02 * (1.25 ** np.arange(1, 16) - 1)
     grid = np.unique(np.r_[inner[0] - reach, inner, inner[-1] + reach])
-    cube = sobol_points(NODES * (1 if density.dim == 2 else 2), density.dim + 1, rng)
+    cube = sobol_points(NODES * (1 if model.dim == 2 else 2), model.dim + 1, rng)
 
     def at(values: Array) -> tuple[Array, Array]:
         """The log-density in the open coordinate, and the relative gap between two halves of the points."""
@@ -71,8 +77,8 @@ def _integrated(density: Density, j: int, seeds: Array, rng: Generator) -> tuple
         for value in values[:, None]:
             proposal = mixture.given([j], value)
             others = proposal.from_cube(cube)
-            x, log_volume = into_box(filled(others, (j,), value), support)
-            log_weights = density.law.logpdf(x) + log_volume - proposal.logpdf(others)
+            x, log_volume = into_box(np.insert(others, j, value, axis=1), support)
+            log_weights = model.law.logpdf(x) + log_volume - proposal.logpdf(others)
             halves.append(logsumexp(log_weights.reshape(2, -1), axis=1) - np.log(len(cube)))
         first, second = np.maximum(halves, -1e5).T
         return np.logaddexp(first, second), np.abs(np.tanh((first - second) / 2))

@@ -1,0 +1,6 @@
+"""What a lower layer offers but a higher one does. The package fills these in when it is imported."""
+
+from collections.abc import Callable
+from typing import Any
+
+notebook_card: Callable[[Any], str]

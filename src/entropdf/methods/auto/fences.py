@@ -1,0 +1,72 @@
+"""Keep the tails of a joint fit near those that each column shows alone."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import optimize
+
+from entropdf.arrays import Array
+from entropdf.data.observations import Observations
+from entropdf.methods.auto.joint_constants import FENCES
+from entropdf.methods.auto.margins import located
+from entropdf.models.curve import Curve
+from entropdf.models.warps import Fence
+
+OUTWARDS = np.array([-1, 1])
+RANK = 2  # of the draw that stands for a tail
+
+
+def without_far_bounds(data: Observations) -> Observations:
+    """One column. A bound that is too far from its data to shape a fit is left to the fence."""
+    column, values = data.columns[0], located(data)
+    near = np.abs(np.array([values.min(), values.max()]) - column.support) < FENCES.far_bound * np.ptp(values)
+    low, high = np.where(near | column.has_cells, [column.low, column.high], OUTWARDS * np.inf)
+    return replace(data, columns=(replace(column, low=low, high=high),))
+
+
+@dataclass(frozen=True)
+class Tails:
+    """What one column shows of its tails."""
+
+    curve: Curve
+    extremes: Array
+    bounds: Array  # with those that the curve was fitted without
+    size: float
+    has_cells: bool
+
+    @classmethod
+    def of(cls, curve: Curve, data: Observations, bounds: tuple[float, float]) -> "Tails":
+        values, column = located(data), data.columns[0]
+        lower, upper = column.cell_around(np.array([values.min(), values.max()]))
+        return cls(curve, np.array([lower[0], upper[1]]), np.array(bounds), data.size, column.has_cells)
+
+    def _quantiles(self, levels: Array | float) -> Array:
+        low, high = np.broadcast_to(levels, 2)[:, None]
+        return np.r_[self.curve.ppf(low), self.curve.isf(high)]
+
+    def fence(self, draws: Array) -> Fence:
+        """Far posts stop rare, wild draws. Where the joint law's `draws` outrun the curve, a post moves in."""
+        inner, span, median = np.array(self.curve.support), np.ptp(self.extremes), self._quantiles(0.5)
+        shapes = self.curve.tail_shapes(draws)[:, 0]
+        heavy = shapes > FENCES.heavy_shape
+        rare = self._quantiles(np.where(heavy, FENCES.heavy_level, FENCES.light_level / self.size))
+        reach = np.maximum(OUTWARDS * (rare - self.extremes), FENCES.reach * span)
+        posts = self.extremes + OUTWARDS * np.minimum(reach, np.abs(self.bounds - self.extremes) / 2)
+        posts, widths = np.where(np.isfinite(inner), OUTWARDS * np.inf, posts), np.abs(posts - median) / 4
+        level = min(RANK / len(draws), 1 / self.size) / 10
+        allowed = OUTWARDS * (median + FENCES.slack * (self._quantiles(level) - median) - self.extremes)
+        allowed = np.maximum(allowed, 0.1 * span)
+        reached = OUTWARDS * (np.sort(draws)[[RANK - 1, -RANK]] - self.extremes)
+        for side in np.flatnonzero((reached > 1.1 * allowed) & ~heavy):
+            unfolded = reached[side] / max(1 - reached[side] / abs(inner[side] - self.extremes[side]), 1e-6)
+            posts[side], widths[side] = self.extremes[side], _width(unfolded, allowed[side])
+        sliver = self._quantiles(min(FENCES.sliver, 0.01 / self.size))
+        inside = np.where(np.isfinite(inner) & np.isinf(posts) & (not self.has_cells), sliver, self.bounds)
+        pairs = (posts, widths, self.bounds, inner, inside, shapes)
+        return Fence(*((float(low), float(high)) for low, high in pairs))
+
+
+def _width(distance: float, target: float) -> float:
+    """The one at which a fence draws `distance` in to `target`."""
+    ratio = distance / target
+    return target / optimize.brentq(lambda k: np.log1p(k * ratio) - k, 1e-3, 1e3)

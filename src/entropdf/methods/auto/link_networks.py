@@ -1,0 +1,234 @@
+"""Train networks for the links of a chain, on what their regressions left unexplained."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from entropdf.arrays import Array, Generator, logsumexp
+from entropdf.methods.auto.chains import ChainFit
+from entropdf.methods.auto.joint_constants import NETWORKS, JointPlan
+from entropdf.models.chain import Chain
+from entropdf.models.heads import PLAIN_SHARE, Head
+from entropdf.models.link import Link, LinkLaws
+from entropdf.models.network import initial_layers
+from entropdf.models.score_laws import ScoreLaws
+from entropdf.parallel import on_all_cores
+from entropdf.training.additive import smooth_functions
+from entropdf.training.loop import Round, Tree, losses_on, train
+from entropdf.training.objectives import LinkBatch, LinkLikelihood
+from entropdf.training.validation import Plateaus, RowSampler, held_out, padded_blocks, stacking_weights
+
+LIMIT = 9.0  # of scores in training
+LONG_BATCH = 256
+CHUNK_CELLS = 2**24  # of a link's inputs, held at once when there are many rows
+
+
+def _padded(count: int, sizes: tuple[int, ...]) -> int:
+    """A few sizes serve all links, so that few programs are compiled."""
+    return next((size for size in sizes if size >= count), -(-count // sizes[-1]) * sizes[-1])
+
+
+@dataclass(frozen=True)
+class _Task:
+    """One link's rows as its networks see them, padded to a program's shapes."""
+
+    laws: LinkLaws
+    values: Array
+    parents: tuple[int, ...]
+    features: int
+    pieces: int
+    objective: LinkLikelihood
+    rows: LinkBatch
+
+    @classmethod
+    def of(cls, laws: LinkLaws, values: Array, parents: tuple[int, ...]) -> "_Task":
+        encoding, inputs = laws.link.encoding, laws.context.network_inputs(parents)
+        pieces, ends = len(encoding.edges) + 1, laws.end_scores(np.array(encoding.cell_around(values)))
+        slots = _padded(pieces, (8, 48, 256)) if encoding.column else 0
+        ends = np.where(np.isinf(ends[0]) & (ends[0] == ends[1]), np.sign(ends) * LIMIT, ends)
+        edges = np.empty((len(values), 0))
+        if slots:
+            edges = np.pad(laws.edge_scores.T, ((0, 0), (0, slots - pieces)), "edge").clip(-LIMIT, LIMIT)
+            edges = np.broadcast_to(edges.astype(np.float32), (len(values), slots + 1))
+        unordered = encoding.column is not None and encoding.column.kind == "category" and pieces > 2
+        rows = LinkBatch(
+            np.pad(
+                inputs.astype(np.float32),
+                ((0, 0), (0, _padded(inputs.shape[1], (16, 48, 128)) - inputs.shape[1])),
+            ),
+            ends.T.clip(-LIMIT, LIMIT).astype(np.float32),
+            encoding.edges.searchsorted(values).astype(np.float32),
+            edges,
+            np.ones(len(values), np.float32),
+        )
+        objective = LinkLikelihood(0 if unordered else NETWORKS.parts, slots)
+        return cls(
+            laws, values, parents, inputs.shape[1], pieces if slots and pieces > 1 else 0, objective, rows
+        )
+
+    def batch(self, rows: Array, mass: Array | None = None) -> LinkBatch:
+        mass = np.full(rows.shape, 1 / rows.shape[-1]) if mass is None else mass
+        return LinkBatch._make([*(table[rows] for table in self.rows[:-1]), mass.astype(np.float32)])
+
+    def start(self, members: int, rng: Generator) -> Tree:
+        """Networks close to the standard normal and to no tilt, and a gate for each input."""
+        parts, inputs = self.objective.parts, self.rows.inputs.shape[1]
+        sizes = inputs, NETWORKS.width, NETWORKS.width, 3 * parts + self.objective.pieces
+        (first, biases), middle, (last, _) = initial_layers(sizes, (members,), rng)
+        first *= np.sqrt(inputs / max(np.mean(self.rows.inputs[:1000] ** 2, 0).sum(), 1)) * 0.8
+        start = np.r_[
+            np.zeros(parts),
+            np.linspace(-0.7, 0.7, parts),
+            np.full(parts, -0.15),
+            np.zeros(self.objective.pieces),
+        ]
+        layers = [(first, biases), middle, (0.05 * last, np.tile(start, (members, 1, 1)))]
+        return layers, np.ones((members, inputs, 1))
+
+    def resumed(self, head: Head) -> Tree:
+        (first, biases), middle, last = head.layers
+        first = np.pad(first, ((0, 0), (0, self.rows.inputs.shape[1] - self.features), (0, 0)))
+        outputs = (0, 0), (0, 0), (0, self.objective.pieces - self.pieces)
+        return [(first, biases), middle, tuple(np.pad(array, outputs) for array in last)], np.ones_like(
+            first[..., :1]
+        )
+
+    def head(self, trained: Tree) -> Head:
+        ((first, biases), middle, last), gates = trained
+        outputs = 3 * self.objective.parts + self.pieces
+        layers = (
+            ((first * gates)[:, : self.features], biases),
+            tuple(middle),
+            tuple(a[..., :outputs] for a in last),
+        )
+        return Head(layers, 1 - PLAIN_SHARE, self.pieces, self.parents)
+
+
+def _parents(laws: LinkLaws, values: Array, j: int) -> tuple[int, ...]:
+    """Those of the regression, and then the columns that tell most about what it left."""
+    if j <= NETWORKS.parents:
+        return tuple(range(j))
+    context, link, u = laws.context, laws.link, laws.score(values)[0][:4000].clip(-4, 4)
+    probes = np.array([u, np.abs(u), np.cos(3 * u)])
+    probes = (probes - probes.mean(1, keepdims=True)) / (probes.std(1, keepdims=True) + 1e-12)
+    strengths = np.zeros(len(context.standard))
+    for k in range(j):
+        levels = context.levels[k, :4000]
+        between = sum(
+            (np.bincount(levels, probe) ** 2 / np.bincount(levels).clip(1)).sum() - levels.max()
+            for probe in probes
+        )
+        strengths[k] = max(
+            ((probes @ smooth_functions(context.compressed[k, :4000]).T) ** 2).sum() - 18, between
+        )
+    effects = np.abs(link.location.slopes) / np.exp(np.median(laws.log_scale))
+    effects[[k for part in (link.location, link.log_scale) for group in part.groups for k in group[1:]]] += (
+        0.5
+    )
+    strengths = (strengths + 100 * effects).reshape(2, -1).sum(0)[:j]
+    return tuple(sorted(np.argsort(-strengths)[: NETWORKS.parents].tolist()))
+
+
+def _with_network(
+    weights: Array, tests: Array, plan: JointPlan, task: _Task, rng: Generator
+) -> tuple[Link, Array]:
+    """The link, and each tested row's gain. It keeps its networks only if they gain."""
+    size, draw = weights.sum(), RowSampler(weights * ~tests, rng)
+    blocks = [task.batch(*block) for block in padded_blocks(tests, weights, 256)]
+    schedule = Plateaus(NETWORKS.rate, NETWORKS.patience + min(len(weights) // 2500, 4), NETWORKS.worthwhile)
+    averaging = 1 - np.clip(50.0 / len(weights), 0.005, 0.05)
+    rounds = (
+        Round(
+            task.batch(draw(NETWORKS.steps, NETWORKS.batch)),
+            schedule.rate * min(1, size / 1000) ** 0.5,
+            averaging,
+            min(NETWORKS.decay / size, 2),
+        )
+        for _ in range(plan.rounds)
+    )
+
+    def validate(tree: Tree) -> Array:
+        return np.sum([losses_on(task.objective, tree, block, ()) for block in blocks], axis=0)
+
+    head = task.head(train(task.objective, task.start(len(tests), rng), rounds, (), validate, schedule))
+    laws, link = task.laws, task.laws.link
+    inputs, edges = task.rows.inputs[:, : task.features], laws.edge_scores if head.pieces else np.empty(0)
+    plain, tested = laws.evaluate(task.values, ScoreLaws())[0], tests.any(0)
+    gains = (
+        np.array([laws.evaluate(task.values, head.member(k)(inputs, edges))[0] for k in range(len(tests))])
+        - plain
+    )
+    # The average does better than its members, by as much on any row as on those that all of them trained on.
+    averaged = np.minimum(logsumexp(gains) - np.log(len(gains)) - gains.mean(0), 1)
+    gain = (gains * tests).sum(0) + np.average(averaged[~tested], weights=weights[~tested])
+    share = (
+        stacking_weights(np.array([gain, 0 * gain])[:, tested], weights[tested])[0]
+        if not head.pieces
+        else 1.0
+    )
+    gain = np.logaddexp(gain + np.log(share + 1e-12), np.log1p(-share + 1e-12)) * tested
+    if gain @ weights <= NETWORKS.price * len(tests):
+        return link, 0 * gain
+    return replace(link, head=replace(head, share=min(share**0.5, head.share))), gain
+
+
+def _for_links(
+    work: Callable[[_Task, Generator], tuple[Link, Any]],
+    chain: Chain,
+    x: Array,
+    all_links: bool,
+    rng: Generator,
+) -> tuple[Chain, Any]:
+    """Train the links side by side. Gives the chain of the new links, and the sum of their gains."""
+
+    def run(job: tuple[int, tuple[LinkLaws, Array], Generator]) -> tuple[Link, Any]:
+        j, (laws, values), own = job
+        if not j or not (all_links or laws.link.encoding.column):
+            return laws.link, 0.0
+        parents = (laws.link.head and laws.link.head.parents) or _parents(laws, values, j)
+        return work(_Task.of(laws, values, parents), own)
+
+    jobs = list(zip(range(chain.dim), chain.along(x), rng.spawn(chain.dim), strict=True))
+    links, gains = zip(*on_all_cores(run, jobs, fewest=3), strict=True)
+    return replace(chain, links=links), sum(gains)
+
+
+def add_networks(fit: ChainFit, x: Array, weights: Array, plan: JointPlan, rng: Generator) -> ChainFit:
+    share = min(0.8 / plan.members, max(0.4 / plan.members, 300 / len(x)), 3000 / len(x))
+    tests = held_out(len(x), plan.members, share, rng)
+    chain, gains = _for_links(partial(_with_network, weights, tests, plan), fit.chain, x, plan.networks, rng)
+    if not np.any(gains):
+        return fit
+    parameters = fit.parameters + sum(link.head.parameters for link in chain.links if link.head)
+    return ChainFit(
+        chain,
+        np.where(tests.any(0), fit.held_out + gains, np.nan),
+        parameters,
+    )
+
+
+def train_further(
+    chain: Chain, x: Array, weights: Array, stretch: tuple[float, float], all_links: bool, rng: Generator
+) -> Chain:
+    """One pass over rows that are one `stretch` of a long training, which runs from 0 to 1."""
+    width = sum(4 + len(link.encoding.edges) for link in chain.links)
+    chunks = np.array_split(np.arange(len(x)), len(x) * width // CHUNK_CELLS + 1)
+    for rows, marks in zip(chunks, pairwise(np.linspace(*stretch, len(chunks) + 1)), strict=True):
+        steps = (len(rows) // (NETWORKS.steps * LONG_BATCH) + 1) * NETWORKS.steps
+        batches = RowSampler(weights[None, rows], rng)(steps, LONG_BATCH).reshape(
+            -1, NETWORKS.steps, 1, LONG_BATCH
+        )
+        rates = NETWORKS.rate * (0.01 + np.cos(np.pi / 2 * np.linspace(*marks, len(batches))) ** 2)
+        chain = _for_links(partial(_continued, batches, rates), chain, x[rows], all_links, rng)[0]
+    return chain
+
+
+def _continued(batches: Array, rates: Array, task: _Task, rng: Generator) -> tuple[Link, float]:
+    link = task.laws.link
+    start = task.resumed(link.head.member(0)) if link.head else task.start(1, rng)
+    rounds = (Round(task.batch(batch), rate, 0.97, 0.002) for batch, rate in zip(batches, rates, strict=True))
+    return replace(link, head=task.head(train(task.objective, start, rounds))), 0.0

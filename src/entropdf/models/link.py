@@ -1,0 +1,184 @@
+"""The law of one column given a batch of contexts: p(y | c) = q(y | c) exp(-Σ λk(c) gk(y))."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from entropdf.arrays import Array, Generator
+from entropdf.data.column import Column
+from entropdf.models import normal
+from entropdf.models.additive import Additive, Features, Inputs
+from entropdf.models.curve import SCORE_LIMIT, Curve
+from entropdf.models.heads import Head
+from entropdf.models.score_laws import ScoreLaws, TiltedMixtures
+from entropdf.record import Record
+
+NARROW = 1e-6  # in scores: the mass of a narrower cell is its width times its density
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding(Record, saved="encoding: column margin edges reach"):
+    """How a column enters the links after it, and where the pieces of its own link's tilt meet."""
+
+    column: Column | None = None  # where it has cells
+    margin: Curve | None = None  # its normal score under this is a second input
+    edges: Array = field(default_factory=lambda: np.empty(0))  # around its commonest cells
+    reach: tuple[float, float] = (-np.inf, np.inf)  # an outlier counts as the end of this
+
+    def cell_around(self, z: Array) -> tuple[Array, Array]:
+        return self.column.cell_around(z) if self.column else (z, z)
+
+    def snapped(self, z: Array) -> Array:
+        """Later links see a cell, and never a place within it."""
+        return np.mean(self.cell_around(z), axis=0) if self.column else z
+
+    def inputs(self, z: Array) -> tuple[Array, Array, Array]:
+        """Of snapped values: the magnitude, the normal score, and the piece."""
+        inside = z.clip(*self.reach)
+        scores = self.margin.normal_scores(z)[0].clip(-SCORE_LIMIT, SCORE_LIMIT) if self.margin else 0 * z
+        return self.column.magnitude(inside) if self.column else inside, scores, self.edges.searchsorted(z)
+
+
+class Context(Features):
+    """What the links of a chain have seen so far of n rows.
+
+    Input j is the magnitude of link j's column. If there are scores, they follow all the magnitudes.
+    """
+
+    def __init__(self, inputs: Inputs, rows: int) -> None:
+        shape = len(inputs.centres), rows
+        super().__init__(np.zeros(shape), np.zeros(shape), np.zeros(shape, np.intp))
+        self.inputs, self._seen = inputs, list[tuple[Encoding, Array]]()
+        self._blocks: dict[int, Array] = {}
+
+    def _slots(self, j: int, encoding: Encoding) -> list[int]:
+        return [j, j + len(self.standard) // 2] if encoding.margin else [j]
+
+    def add(self, encoding: Encoding, z: Array, scores: Array) -> None:
+        """The next column: its snapped values, and their scores under its link's regression."""
+        j = len(self._seen)
+        *values, self.levels[j] = encoding.inputs(z)
+        for slot, value in zip(self._slots(j, encoding), values, strict=False):
+            self.standard[slot] = self.inputs.standardise(value, slot)
+            self.compressed[slot] = self.inputs.compress(self.standard[slot], slot)
+        self._seen.append((encoding, scores))
+
+    def network_inputs(self, parents: tuple[int, ...] | None) -> Array:
+        """`(n, features)`: for each parent its magnitude, its residual, its score and flags of its pieces."""
+        return np.concatenate(
+            [self._block(j) for j in (range(len(self._seen)) if parents is None else parents)]
+        ).T
+
+    def _block(self, j: int) -> Array:
+        if j not in self._blocks:
+            encoding, scores = self._seen[j]
+            first, *second = self.compressed[self._slots(j, encoding)]
+            flags = (
+                np.arange(len(encoding.edges) + 1 if len(encoding.edges) else 0)[:, None] == self.levels[j]
+            )
+            self._blocks[j] = np.vstack([first, scores.clip(-SCORE_LIMIT, SCORE_LIMIT), *second, flags])
+        return self._blocks[j]
+
+
+@dataclass(frozen=True, eq=False)
+class Link(Record, saved="link: warp location log_scale residual head encoding"):
+    """One column given those before it.
+
+    The column, or its normal score under `warp`, is a location plus a scale times a residual that follows
+    `residual`. The residual's normal score, the link's *score*, is standard normal unless `head` reshapes it.
+    """
+
+    warp: Curve | None
+    location: Additive
+    log_scale: Additive
+    residual: Curve
+    head: Head | None = None
+    encoding: Encoding = field(default_factory=Encoding)
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return (self.warp or self.residual).support
+
+    def is_cut_by(self, low: float, high: float) -> bool:
+        return low > self.support[0] or high < self.support[1]
+
+
+class LinkLaws:
+    """A link's law at each of n contexts. Its methods take one value for each."""
+
+    def __init__(self, link: Link, context: Context) -> None:
+        self.link, self.context = link, context
+        self.location, self.log_scale = link.location(context), link.log_scale(context).clip(-40, 40)
+        if not (link.location.parents or link.log_scale.parents):  # then edges are scored once for all rows
+            self.location, self.log_scale = self.location[:1], self.log_scale[:1]
+
+    def score(self, z: Array) -> tuple[Array, Array]:
+        """The score, and the logarithm of its derivative. `z` may have further leading axes."""
+        y, log_slope = self.link.warp.normal_scores(z) if self.link.warp else (z, 0.0)
+        u, log_gain = self.link.residual.normal_scores((y - self.location) * np.exp(-self.log_scale))
+        return u, log_slope + log_gain - self.log_scale
+
+    def end_scores(self, z: Array) -> Array:
+        """Of the ends of intervals, which may be endless or lie on a bound."""
+        low, high = self.link.support
+        inside = (z > low) & (z < high)
+        return np.where(inside, self.score(np.where(inside, z, 0))[0], np.where(z <= low, -np.inf, np.inf))
+
+    def value(self, u: Array) -> Array:
+        y = self.location + np.exp(self.log_scale) * self.link.residual.from_scores(u)
+        return np.clip(self.link.warp.from_scores(y) if self.link.warp else y, -1e100, 1e100)
+
+    @cached_property
+    def edge_scores(self) -> Array:
+        return self.end_scores(np.r_[-np.inf, self.link.encoding.edges, np.inf][:, None])
+
+    @cached_property
+    def of_scores(self) -> ScoreLaws:
+        head = self.link.head
+        if head is None:
+            return ScoreLaws()
+        return head(
+            self.context.network_inputs(head.parents), self.edge_scores if head.pieces else np.empty(0)
+        )
+
+    def evaluate(self, z: Array, laws: ScoreLaws | None = None) -> tuple[Array, Array, Array]:
+        """The log-density, averaged over a value's cell; the snapped value; and its score."""
+        laws, (lower, upper) = laws or self.of_scores, self.link.encoding.cell_around(z)
+        z = z if lower is upper else (lower + upper) / 2
+        u, log_slope = self.score(z)
+        log_density = laws.log_density(u) + log_slope
+        if lower is not upper:
+            start, end = self.end_scores(np.array([lower, upper]))
+            with np.errstate(divide="ignore", invalid="ignore"):
+                mean = laws.log_mass(start, end) - np.log(upper - lower)
+                log_density = np.where((lower < upper) & (end - start > NARROW), mean, log_density)
+        return log_density, z, u
+
+    def logpdf(self, z: Array) -> Array:
+        return self.evaluate(z)[0]
+
+    def to_normal(self, z: Array) -> Array:
+        with np.errstate(invalid="ignore"):
+            u = self.end_scores(z)
+            return np.where(np.isinf(u), u, self.of_scores.to_normal(np.where(np.isinf(u), 0, u)))
+
+    def cdf(self, z: Array) -> Array:
+        return special.ndtr(self.to_normal(z))
+
+    def sf(self, z: Array) -> Array:
+        return special.ndtr(-self.to_normal(z))
+
+    def ppf(self, p: Array) -> Array:
+        return self.value(self.of_scores.from_normal(special.ndtri(p)))
+
+    def log_mass(self, lower: Array, upper: Array) -> Array:
+        return normal.log_mass(self.to_normal(lower), self.to_normal(upper))
+
+    def draw_scores(self, normals: Array, rng: Generator) -> Array:
+        """From standard normal draws. A mixture draws a part, which is faster than inverting it."""
+        head = self.link.head
+        if head and not head.pieces:
+            return head.draw(self.context.network_inputs(head.parents), normals, rng)
+        return self.of_scores.draw(rng) if isinstance(self.of_scores, TiltedMixtures) else normals

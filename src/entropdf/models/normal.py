@@ -1,0 +1,44 @@
+"""The standard normal law on intervals, accurate far into either tail."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from entropdf.arrays import LOG_2PI, Array
+
+
+def log_density(u: Any) -> Any:
+    return -0.5 * (u * u + LOG_2PI)
+
+
+def _leftwards(lower: Array, upper: Array) -> tuple[Array, Array, Array]:
+    """The sign that mirrors an interval to the left of 0, and the log-cdf at its near and its far end."""
+    sign = np.where(lower > -upper, -1, 1)
+    ends = sign * lower, sign * upper
+    return sign, special.log_ndtr(np.maximum(*ends)), special.log_ndtr(np.minimum(*ends))
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def log_mass(lower: Array, upper: Array) -> Array:
+    _, near, far = _leftwards(lower, upper)
+    return near + np.log(-np.expm1(np.fmin(far - near, 0)))
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def quantile_within(lower: Array, upper: Array, share: Array) -> Array:
+    """The value that has `share` of the interval's mass below it."""
+    sign, near, far = _leftwards(lower, upper)
+    beyond = np.where(sign > 0, 1 - share, share)
+    return np.clip(
+        sign * special.ndtri_exp(near + np.log1p(beyond * np.expm1(np.fmin(far - near, 0)))), lower, upper
+    )
+
+
+def masses_between(edges: Any, cdf: Callable[[Any], Any] = special.ndtr) -> Any:
+    """Between neighbours along the first axis. Cheaper than `log_mass`, and for JAX's arrays too."""
+    xp = edges.__array_namespace__()
+    tails = cdf(xp.where(edges > 0, -edges, edges))
+    signed, passed = xp.where(edges > 0, -tails, tails), xp.astype(edges > 0, edges.dtype)
+    return (signed[1:] - signed[:-1]) + (passed[1:] - passed[:-1])

@@ -1,0 +1,156 @@
+"""Batches of laws of a link's score: one law for each of n contexts, along the last axis of every array."""
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from entropdf.arrays import Array, Generator, logsumexp, softmax
+from entropdf.models import normal
+
+REACH = 1e4  # no part of a mixture has mass past this score
+
+
+def pick(masses: Array, rng: Generator) -> Array:
+    """For each column, a row at random, in proportion to its mass."""
+    totals = np.cumsum(masses, axis=0)
+    return (totals[:-1] < rng.random(masses.shape[1]) * totals[-1]).sum(0)
+
+
+class ScoreLaws:
+    """The standard normal law, which is what a score follows where no network reshapes it."""
+
+    def log_density(self, u: Array) -> Array:
+        return normal.log_density(u)
+
+    def log_mass(self, lower: Array, upper: Array) -> Array:
+        """Of intervals that no edge of a tilt cuts."""
+        return normal.log_mass(lower, upper)
+
+    def to_normal(self, u: Array) -> Array:
+        return u
+
+    def from_normal(self, v: Array) -> Array:
+        return v
+
+
+@dataclass(frozen=True)
+class NormalMixtures(ScoreLaws):
+    """The arrays are `(parts, n)`."""
+
+    log_weights: Array
+    means: Array
+    log_widths: Array
+
+    def standard(self, u: Array) -> Array:
+        return (u - self.means) * np.exp(-self.log_widths)
+
+    def log_density(self, u: Array) -> Array:
+        return logsumexp(self.log_weights - self.log_widths + normal.log_density(self.standard(u)))
+
+    def log_mass(self, lower: Array, upper: Array) -> Array:
+        return logsumexp(self.log_weights + normal.log_mass(self.standard(lower), self.standard(upper)))
+
+    def to_normal(self, u: Array) -> Array:
+        standard = self.standard(u)
+        side = np.where((np.exp(self.log_weights) * special.ndtr(standard)).sum(0) < 0.5, 1, -1)
+        return side * special.ndtri_exp(logsumexp(self.log_weights + special.log_ndtr(side * standard)))
+
+    def _bracket(self, v: Array) -> tuple[Array, Array, Array]:
+        """The answer lies between the parts' own quantiles."""
+        quantiles = self.means + np.exp(self.log_widths) * v
+        return quantiles.min(0), (np.exp(self.log_weights) * quantiles).sum(0), quantiles.max(0)
+
+    def from_normal(self, v: Array) -> Array:
+        """Newton's method, kept inside a bracket."""
+        (low, u, high), active = self._bracket(v), np.arange(len(v))
+        for turn in range(100):
+            some = replace(self, **{f.name: getattr(self, f.name)[..., active] for f in fields(self)})
+            reached = some.to_normal(here := u[active])
+            miss = reached - v[active]
+            low[active] = np.where(miss < 0, here, low[active])
+            high[active] = np.where(miss > 0, here, high[active])
+            with np.errstate(invalid="ignore"):
+                step = here - miss * np.exp(
+                    np.minimum(normal.log_density(reached) - some.log_density(here), 50)
+                )
+            trusted = (step > low[active]) & (step < high[active]) & (turn % 6 < 5)
+            unfinished = np.abs(miss) > 1e-11
+            u[active] = np.where(unfinished, np.where(trusted, step, (low + high)[active] / 2), here)
+            if not len(active := active[unfinished]):
+                break
+        return u
+
+
+@dataclass(frozen=True)
+class _Piece(NormalMixtures):
+    """Tilted mixtures as they are between two neighbouring edges."""
+
+    ends: Array  # (2, n)
+    log_outside: Array  # (2, n): the mass below the piece, and above it
+
+    def to_normal(self, u: Array) -> Array:
+        below = np.logaddexp(self.log_outside[0], self.log_mass(self.ends[0], u))
+        above = np.logaddexp(self.log_outside[1], self.log_mass(u, self.ends[1]))
+        return np.where(below < above, 1, -1) * special.ndtri_exp(np.minimum(below, above))
+
+    def _bracket(self, v: Array) -> tuple[Array, Array, Array]:
+        low, high = self.ends.clip(-REACH, REACH)
+        return (
+            low,
+            np.clip(v, low + np.minimum(high - low, 1) / 2, high - np.minimum(high - low, 1) / 2),
+            high,
+        )
+
+
+@dataclass(frozen=True)
+class TiltedMixtures(ScoreLaws):
+    """q(u) exp(-Σ λk gk(u)), where gk is 1 between two edges.
+
+    It is the law nearest to q, in relative entropy, that gives each of those pieces its probability.
+    """
+
+    reference: NormalMixtures
+    edges: Array  # (pieces + 1, n), from -inf to inf
+    probabilities: Array  # (pieces, n)
+    multipliers: Array  # (pieces, n); λ0 is folded into them
+
+    @cached_property
+    def _outside(self) -> Array:
+        """`(2, pieces, n)`: the mass below each piece, and above it."""
+        padded = np.pad(self.probabilities, ((1, 1), (0, 0)))
+        return np.array([np.cumsum(padded[:-2], 0), np.cumsum(padded[:1:-1], 0)[::-1]])
+
+    def _piece(self, index: Array) -> _Piece:
+        rows, q = np.arange(len(index)), self.reference
+        with np.errstate(divide="ignore"):
+            log_outside = np.log(self._outside[:, index, rows])
+        ends = np.array([self.edges[index, rows], self.edges[index + 1, rows]])
+        return _Piece(q.log_weights - self.multipliers[index, rows], q.means, q.log_widths, ends, log_outside)
+
+    def multiplier_at(self, u: Array) -> Array:
+        return self.multipliers[(u > self.edges[1:-1]).sum(0), np.arange(len(u))]
+
+    def log_density(self, u: Array) -> Array:
+        return self.reference.log_density(u) - self.multiplier_at(u)
+
+    def log_mass(self, lower: Array, upper: Array) -> Array:
+        inside = np.where(np.isinf(lower), upper - 1e-9, lower / 2 + upper / 2)
+        return self.reference.log_mass(lower, upper) - self.multiplier_at(inside)
+
+    def to_normal(self, u: Array) -> Array:
+        return self._piece((u > self.edges[1:-1]).sum(0)).to_normal(u)
+
+    def from_normal(self, v: Array) -> Array:
+        below, above = self._outside
+        passed = np.where(v < 0, below[1:] < special.ndtr(v), above[:-1] > special.ndtr(-v))
+        return self._piece(passed.sum(0)).from_normal(v)
+
+    def draw(self, rng: Generator) -> Array:
+        piece = self._piece(pick(self.probabilities, rng))
+        lower, upper = piece.standard(piece.ends[0]), piece.standard(piece.ends[1])
+        log_masses = np.maximum(piece.log_weights + normal.log_mass(lower, upper), -1e300)
+        part = pick(softmax(log_masses), rng), np.arange(lower.shape[1])
+        standard = normal.quantile_within(lower[part], upper[part], rng.random(lower[part].shape))
+        return np.clip(piece.means[part] + np.exp(piece.log_widths[part]) * standard, *piece.ends)

@@ -1,7 +1,7 @@
 """Networks that give a link's score a law of its own at every value of the earlier columns.
 
-A network's outputs are the parameters of a normal mixture, the reference, and then one log-factor for each
-piece of a tilt. The formulas here serve NumPy (queries) and JAX (training).
+Their outputs are the parameters of a normal mixture, the reference, and then those of the probabilities that
+a tilt gives to pieces of the line. The formulas here serve NumPy (queries) and JAX (training).
 """
 
 from collections.abc import Sequence
@@ -18,20 +18,42 @@ from entropdf.record import Record
 
 ACTIVATION = "swish"
 PLAIN_SHARE = 0.003  # kept by the standard normal, so that no network can make a value impossible
-TINY = 1e-300
 
 
 def _bounded(values: Any, bound: float) -> Any:
     return bound * values / (bound + abs(values))
 
 
-def split_outputs(outputs: Any, pieces: int) -> tuple[Any, Any, Any, Any]:
-    """Log-weights, means, log-widths and log-factors, each `(members, parts or pieces, n)`."""
-    xp, parts, outputs = outputs.__array_namespace__(), (outputs.shape[-1] - pieces) // 3, outputs.mT.copy()
+def _normalised(logits: Any) -> Any:
+    xp = logits.__array_namespace__()
+    logits = logits - xp.max(logits, axis=-2, keepdims=True)
+    return logits - xp.log(xp.sum(xp.exp(logits), axis=-2, keepdims=True))
+
+
+def mixture_parameters(outputs: Any, parts: int) -> tuple[Any, Any, Any]:
+    """Log-weights, means and log-widths, each `(members, parts, n)`, from `(members, outputs, n)`."""
     logits, means, widths = (outputs[..., k * parts : (k + 1) * parts, :] for k in range(3))
-    logits = _bounded(logits, 15)
-    log_weights = logits - xp.log(xp.sum(xp.exp(logits), axis=-2, keepdims=True)) if parts else logits
-    return log_weights, means, _bounded(widths, 8), _bounded(outputs[..., 3 * parts :, :], 20)
+    return _normalised(_bounded(logits, 15)) if parts else logits, means, _bounded(widths, 8)
+
+
+def describe_pieces(edges: Array, ordered: bool) -> tuple[Array, Array]:
+    """Each piece's log-probability under the standard normal, and its mean score there."""
+    log_masses = normal.log_mass(edges[:-1], edges[1:]).clip(-40)
+    heights = np.exp(normal.log_density(edges))
+    means = np.clip((heights[:-1] - heights[1:]) * np.exp(-log_masses), edges[:-1], edges[1:])
+    return log_masses, means.clip(-8, 8) * ordered
+
+
+def piece_probabilities(outputs: Any, log_plain: Any, means: Any) -> Any:
+    """Maximum entropy under the score, its square, and a flag for each piece. The outputs set the multipliers."""
+    xp, shift, log_width = (
+        outputs.__array_namespace__(),
+        outputs[..., :1, :],
+        _bounded(outputs[..., 1:2, :], 8),
+    )
+    moved = (means - shift) * xp.exp(-log_width)
+    logits = log_plain + (means * means - moved * moved) / 2 + outputs[..., 2:, :]
+    return (1 - PLAIN_SHARE) * xp.exp(_normalised(logits)) + PLAIN_SHARE * xp.exp(log_plain)
 
 
 def with_plain_part(mixture: Sequence[Any], share: float) -> tuple[Any, Any, Any]:
@@ -65,42 +87,37 @@ class Head(Record, saved="head: layers share pieces parents"):
         layers = tuple((weights[[index]], biases[[index]]) for weights, biases in self.layers)
         return Head(layers, self.share, self.pieces, self.parents)
 
-    def _outputs(self, inputs: Array) -> tuple[Array, Array, Array, Array]:
-        return split_outputs(evaluate(self.layers, ACTIVATION, inputs), self.pieces)
+    @property
+    def parts(self) -> int:
+        """Of each member's mixture. The levels of an unordered category need none."""
+        return (self.layers[-1][1].shape[-1] - (self.pieces + 2 if self.pieces else 0)) // 3
+
+    def _outputs(self, inputs: Array) -> Array:
+        return evaluate(self.layers, ACTIVATION, inputs).mT.copy()
 
     def __call__(self, inputs: Array, edges: Array) -> ScoreLaws:
         """`edges` are the scores at which the tilt's pieces meet, `(pieces + 1, n or 1)`."""
-        *mixtures, log_factors = self._outputs(inputs)
-        log_weights, means, log_widths = (values.reshape(-1, len(inputs)) for values in mixtures)
+        outputs = self._outputs(inputs)
+        log_weights, *shapes = (v.reshape(-1, len(inputs)) for v in mixture_parameters(outputs, self.parts))
         reference = NormalMixtures(
-            *with_plain_part((log_weights - np.log(self.members), means, log_widths), self.share)
+            *with_plain_part((log_weights - np.log(self.members), *shapes), self.share)
         )
         if not self.pieces:
             return reference
-        masses, total = np.empty(log_factors.shape), np.zeros(log_factors.shape[1:])
-        for member in range(self.members):
-            masses[member] = self._piece_masses([values[member] for values in mixtures], edges)
-            tilted = masses[member] * np.exp(log_factors[member])
-            total += tilted / tilted.sum(0)
-        probabilities = total / self.members
-        multipliers = np.log(masses.mean(0) / np.maximum(probabilities, TINY))
+        shares = piece_probabilities(
+            outputs[:, 3 * self.parts :], *describe_pieces(edges, self.parts > 0)
+        ).mean(0)
         return TiltedMixtures(
-            reference, np.broadcast_to(edges, (len(edges), len(inputs))), probabilities, multipliers
+            reference, np.broadcast_to(edges, (len(edges), len(inputs))), shares / shares.sum(0)
         )
-
-    def _piece_masses(self, mixture: list[Array], edges: Array) -> Array:
-        """Under one member's reference, `(pieces, n)`."""
-        q = NormalMixtures(*with_plain_part(mixture, self.share))
-        standard = q.standard(edges[:, None]) if len(q.means) > 1 else edges[:, None]
-        return (np.exp(q.log_weights) * normal.masses_between(standard)).sum(1) + TINY
 
     def draw(self, inputs: Array, normals: Array, rng: Generator) -> Array:
         """Turn standard normal draws into draws of an untilted score, running one network for each."""
         chosen, scores = (rng.random(len(inputs)) * self.members / self.share).astype(int), normals.copy()
         for member in range(self.members):
             rows = np.flatnonzero(chosen == member)
-            log_weights, means, log_widths, _ = (
-                values[0] for values in self.member(member)._outputs(inputs[rows])
+            log_weights, means, log_widths = mixture_parameters(
+                self.member(member)._outputs(inputs[rows])[0], self.parts
             )
             part = pick(np.exp(log_weights), rng), np.arange(len(rows))
             scores[rows] = means[part] + np.exp(log_widths[part]) * normals[rows]

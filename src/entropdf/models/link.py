@@ -27,6 +27,15 @@ class Encoding(Record, saved="encoding: column margin edges reach"):
     edges: Array = field(default_factory=lambda: np.empty(0))  # around its commonest cells
     reach: tuple[float, float] = (-np.inf, np.inf)  # an outlier counts as the end of this
 
+    @property
+    def is_unordered(self) -> bool:
+        return self.column is not None and self.column.kind == "category" and len(self.edges) > 1
+
+    @property
+    def features(self) -> int:
+        """How many inputs it gives a network."""
+        return 2 + bool(self.margin) + len(self.edges) + bool(len(self.edges))
+
     def cell_around(self, z: Array) -> tuple[Array, Array]:
         return self.column.cell_around(z) if self.column else (z, z)
 

@@ -1,6 +1,5 @@
 """The standard normal law on intervals, accurate far into either tail."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -34,11 +33,3 @@ def quantile_within(lower: Array, upper: Array, share: Array) -> Array:
     return np.clip(
         sign * special.ndtri_exp(near + np.log1p(beyond * np.expm1(np.fmin(far - near, 0)))), lower, upper
     )
-
-
-def masses_between(edges: Any, cdf: Callable[[Any], Any] = special.ndtr) -> Any:
-    """Between neighbours along the first axis. Cheaper than `log_mass`, and for JAX's arrays too."""
-    xp = edges.__array_namespace__()
-    tails = cdf(xp.where(edges > 0, -edges, edges))
-    signed, passed = xp.where(edges > 0, -tails, tails), xp.astype(edges > 0, edges.dtype)
-    return (signed[1:] - signed[:-1]) + (passed[1:] - passed[:-1])

@@ -114,7 +114,6 @@ class TiltedMixtures(ScoreLaws):
     reference: NormalMixtures
     edges: Array  # (pieces + 1, n), from -inf to inf
     probabilities: Array  # (pieces, n)
-    multipliers: Array  # (pieces, n); λ0 is folded into them
 
     @cached_property
     def _outside(self) -> Array:
@@ -122,25 +121,33 @@ class TiltedMixtures(ScoreLaws):
         padded = np.pad(self.probabilities, ((1, 1), (0, 0)))
         return np.array([np.cumsum(padded[:-2], 0), np.cumsum(padded[:1:-1], 0)[::-1]])
 
-    def _piece(self, index: Array) -> _Piece:
-        rows, q = np.arange(len(index)), self.reference
-        with np.errstate(divide="ignore"):
-            log_outside = np.log(self._outside[:, index, rows])
-        ends = np.array([self.edges[index, rows], self.edges[index + 1, rows]])
-        return _Piece(q.log_weights - self.multipliers[index, rows], q.means, q.log_widths, ends, log_outside)
+    def _ends(self, index: Array) -> Array:
+        return np.take_along_axis(self.edges, np.array([index, index + 1]), 0)
 
-    def multiplier_at(self, u: Array) -> Array:
-        return self.multipliers[(u > self.edges[1:-1]).sum(0), np.arange(len(u))]
+    def multipliers(self, index: Array) -> Array:
+        """The λk of one piece for each context. λ0 is 0, since the flags add up to 1."""
+        with np.errstate(divide="ignore"):
+            log_probabilities = np.log(self.probabilities[index, np.arange(len(index))])
+        return self.reference.log_mass(*self._ends(index)).clip(-1e4) - log_probabilities.clip(-700)
+
+    def _piece(self, index: Array) -> _Piece:
+        with np.errstate(divide="ignore"):
+            q, log_outside = self.reference, np.log(self._outside[:, index, np.arange(len(index))])
+        return _Piece(
+            q.log_weights - self.multipliers(index), q.means, q.log_widths, self._ends(index), log_outside
+        )
+
+    def index(self, u: Array) -> Array:
+        return (u > self.edges[1:-1]).sum(0)
 
     def log_density(self, u: Array) -> Array:
-        return self.reference.log_density(u) - self.multiplier_at(u)
+        return self.reference.log_density(u) - self.multipliers(self.index(u))
 
     def log_mass(self, lower: Array, upper: Array) -> Array:
-        inside = np.where(np.isinf(lower), upper - 1e-9, lower / 2 + upper / 2)
-        return self.reference.log_mass(lower, upper) - self.multiplier_at(inside)
+        return self.reference.log_mass(lower, upper) - self.multipliers(self.index(lower / 2 + upper / 2))
 
     def to_normal(self, u: Array) -> Array:
-        return self._piece((u > self.edges[1:-1]).sum(0)).to_normal(u)
+        return self._piece(self.index(u)).to_normal(u)
 
     def from_normal(self, v: Array) -> Array:
         below, above = self._outside

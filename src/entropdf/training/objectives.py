@@ -45,13 +45,14 @@ class LeastSquares:
 
 
 class LinkBatch(NamedTuple):
-    """Rows of one link. Each array leads with (members, rows)."""
+    """Rows of one link. Each array leads with (members, rows); the last three are empty without a tilt."""
 
     inputs: Any
-    ends: Any  # the scores at both ends of the value's cell; equal where it has none
-    piece: Any  # of the tilt, in which the value lies
-    edges: Any  # the scores at which the pieces meet
     mass: Any  # the rows' weights, which add up to 1
+    scores: Any  # at both ends of the value's cell, which are equal where it has none; then of its piece
+    flags: Any  # of the piece that the value lies in
+    log_plain: Any  # with the next, as `describe_pieces` gives them
+    means: Any
 
 
 @dataclass(frozen=True)
@@ -63,27 +64,27 @@ class LinkLikelihood:
 
     def __call__(self, parameters: Tree, batch: LinkBatch, shared: Tree) -> Any:
         ((first, biases), *rest), gates = parameters
-        outputs = forward([(first * gates, biases), *rest], heads.ACTIVATION, batch.inputs)
-        *mixture, log_factors = heads.split_outputs(outputs, self.pieces)
-        log_weights, means, log_widths = heads.with_plain_part(mixture, 1 - heads.PLAIN_SHARE)
-
-        def masses(edges: Any) -> Any:
-            standard = (jnp.moveaxis(edges, -1, 0)[:, :, None] - means) * jnp.exp(-log_widths)
-            return (jnp.exp(log_weights) * normal.masses_between(standard, _lower_tail)).sum(-2) + 1e-18
-
-        lower, upper = batch.ends[..., 0], batch.ends[..., 1]
-        standard = (((lower + upper) / 2)[:, None] - means) * jnp.exp(-log_widths)
-        fit = jax.nn.logsumexp(log_weights - log_widths + normal.log_density(standard), axis=-2)
+        outputs = forward([(first * gates, biases), *rest], heads.ACTIVATION, batch.inputs).mT
+        fit = self._within_piece(outputs, batch.scores.mT) if self.parts else 0
         if self.pieces:
-            log_factors = jnp.moveaxis(log_factors, -2, 0)
-            fit = jnp.where(upper - lower > NARROW, jnp.log(jnp.maximum(masses(batch.ends)[0], 1e-18)), fit)
-            fit += (log_factors * (jnp.arange(self.pieces)[:, None, None] == batch.piece)).sum(0)
-            real = jnp.moveaxis(batch.edges[..., 1:] > batch.edges[..., :-1], -1, 0) | (
-                jnp.arange(self.pieces)[:, None, None] == batch.piece
+            shares = heads.piece_probabilities(
+                outputs[:, 3 * self.parts :], batch.log_plain.mT, batch.means.mT
             )
-            fit -= jnp.log((jnp.maximum(masses(batch.edges), 1e-18) * jnp.exp(log_factors) * real).sum(0))
+            fit += jnp.log((shares * batch.flags.mT).sum(-2))
         return -(fit * batch.mass).sum(-1)
 
-
-def _lower_tail(u: Any) -> Any:
-    return 0.5 * jax.lax.erfc(-u * 0.5**0.5)
+    def _within_piece(self, outputs: Any, scores: Any) -> Any:
+        mixture = heads.mixture_parameters(outputs, self.parts)
+        log_weights, means, log_widths = heads.with_plain_part(mixture, 1 - heads.PLAIN_SHARE)
+        middle = (scores[:, :2].mean(1, keepdims=True) - means) * jnp.exp(-log_widths)
+        fit = jax.nn.logsumexp(log_weights - log_widths + normal.log_density(middle), axis=-2)
+        if not self.pieces:
+            return fit
+        ends = (scores[:, :, None] - means[:, None]) * jnp.exp(-log_widths[:, None])
+        lower, upper = ends[:, ::2], ends[:, 1::2]
+        side = jnp.where(lower + upper > 0, 1, -1) * 0.5**0.5  # differences are taken in the nearer tail
+        parts = jnp.abs(jax.lax.erfc(side * lower) - jax.lax.erfc(side * upper)) / 2
+        cell, piece = jnp.log((jnp.exp(log_weights[:, None]) * parts).sum(-2) + 1e-18).swapaxes(0, 1)
+        widths = scores[:, 1::2] - scores[:, ::2]
+        fit = jnp.where(widths[:, 0] > NARROW, cell, fit)
+        return jnp.where(widths[:, 1] > NARROW, fit - piece, 0)

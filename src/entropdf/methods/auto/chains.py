@@ -77,7 +77,7 @@ def fit_chain(
             for k in (*range(j), *range(dim, dim + j))
             if design.varies(k) or design.level_counts.get(k, 0) > 1
         ]
-        targets = [] if margin.is_unordered or not j else _targets(z[:, j], margin, design, j, size)
+        targets = [] if margin.encoding.is_unordered or not j else _targets(z[:, j], margin, design, j, size)
         if len(targets) > 1 and trial:
             targets = _promising(trial, targets, weights, parents, rounds)
         fits = [regress(design, one.values, weights, one.linear, parents, rounds) for one in targets]

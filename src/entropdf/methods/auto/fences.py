@@ -45,7 +45,7 @@ class Tails:
         return np.r_[self.curve.ppf(low), self.curve.isf(high)]
 
     def fence(self, draws: Array) -> Fence:
-        """Far posts stop rare, wild draws. Where the joint law's `draws` outrun the curve, a post moves in."""
+        """Far posts stop rare, wild draws. Where the joint `draws` outrun the curve, a post moves in."""
         inner, span, median = np.array(self.curve.support), np.ptp(self.extremes), self._quantiles(0.5)
         shapes = self.curve.tail_shapes(draws)[:, 0]
         heavy = shapes > FENCES.heavy_shape

@@ -41,6 +41,7 @@ class LinkNetworks:
     least_cell: float = 8  # rows, for a value to be a piece of its own
     batch: int = 128
     steps: int = 40  # in a round
+    gain: float = 0.8  # the spread of the first layer at the start
     rate: float = 8e-3
     decay: float = 100.0  # the weight decay, times the number of rows
     patience: int = 3  # rounds without a gain before the rate is halved

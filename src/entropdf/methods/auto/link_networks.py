@@ -12,7 +12,7 @@ from entropdf.arrays import Array, Generator, logsumexp
 from entropdf.methods.auto.chains import ChainFit
 from entropdf.methods.auto.joint_constants import NETWORKS, JointPlan
 from entropdf.models.chain import Chain
-from entropdf.models.heads import PLAIN_SHARE, Head
+from entropdf.models.heads import PLAIN_SHARE, Head, describe_pieces
 from entropdf.models.link import Link, LinkLaws
 from entropdf.models.network import initial_layers
 from entropdf.models.score_laws import ScoreLaws
@@ -45,47 +45,50 @@ class _Task:
     rows: LinkBatch
 
     @classmethod
-    def of(cls, laws: LinkLaws, values: Array, parents: tuple[int, ...]) -> "_Task":
+    def of(cls, laws: LinkLaws, values: Array, parents: tuple[int, ...], width: int, slots: int) -> "_Task":
         encoding, inputs = laws.link.encoding, laws.context.network_inputs(parents)
-        pieces, ends = len(encoding.edges) + 1, laws.end_scores(np.array(encoding.cell_around(values)))
-        slots = _padded(pieces, (8, 48, 256)) if encoding.column else 0
-        ends = np.where(np.isinf(ends[0]) & (ends[0] == ends[1]), np.sign(ends) * LIMIT, ends)
-        edges = np.empty((len(values), 0))
+        pieces, scores = len(encoding.edges) + 1, laws.end_scores(np.array(encoding.cell_around(values)))
+        tables = [np.empty((0, len(values)))] * 3
         if slots:
-            edges = np.pad(laws.edge_scores.T, ((0, 0), (0, slots - pieces)), "edge").clip(-LIMIT, LIMIT)
-            edges = np.broadcast_to(edges.astype(np.float32), (len(values), slots + 1))
-        unordered = encoding.column is not None and encoding.column.kind == "category" and pieces > 2
-        rows = LinkBatch(
-            np.pad(
-                inputs.astype(np.float32),
-                ((0, 0), (0, _padded(inputs.shape[1], (16, 48, 128)) - inputs.shape[1])),
-            ),
-            ends.T.clip(-LIMIT, LIMIT).astype(np.float32),
-            encoding.edges.searchsorted(values).astype(np.float32),
-            edges,
-            np.ones(len(values), np.float32),
-        )
-        objective = LinkLikelihood(0 if unordered else NETWORKS.parts, slots)
+            index, edges = encoding.edges.searchsorted(values), laws.edge_scores
+            scores = np.r_[scores, np.take_along_axis(edges, np.array([index, index + 1]), 0)]
+            log_plain, means = describe_pieces(edges, not encoding.is_unordered)
+            spare = (0, slots - pieces), (0, 0)
+            tables = [
+                np.arange(slots)[:, None] == index,
+                np.pad(log_plain, spare, constant_values=-80),
+                np.pad(means, spare),
+            ]
+        tables = [
+            np.broadcast_to(np.ascontiguousarray(table.T, np.float32), (len(values), len(table)))
+            for table in (scores.clip(-LIMIT, LIMIT), *tables)
+        ]
+        padded = np.pad(inputs.astype(np.float32, order="C"), ((0, 0), (0, width - inputs.shape[1])))
+        objective = LinkLikelihood(0 if encoding.is_unordered else NETWORKS.parts, slots)
         return cls(
-            laws, values, parents, inputs.shape[1], pieces if slots and pieces > 1 else 0, objective, rows
+            laws,
+            values,
+            parents,
+            inputs.shape[1],
+            pieces if slots else 0,
+            objective,
+            LinkBatch(padded, np.ones(len(values)), *tables),
         )
 
     def batch(self, rows: Array, mass: Array | None = None) -> LinkBatch:
-        mass = np.full(rows.shape, 1 / rows.shape[-1]) if mass is None else mass
-        return LinkBatch._make([*(table[rows] for table in self.rows[:-1]), mass.astype(np.float32)])
+        mass = (
+            np.full(rows.shape, 1 / rows.shape[-1], np.float32) if mass is None else mass.astype(np.float32)
+        )
+        return LinkBatch._make(table[rows] for table in self.rows)._replace(mass=mass)
 
     def start(self, members: int, rng: Generator) -> Tree:
         """Networks close to the standard normal and to no tilt, and a gate for each input."""
         parts, inputs = self.objective.parts, self.rows.inputs.shape[1]
-        sizes = inputs, NETWORKS.width, NETWORKS.width, 3 * parts + self.objective.pieces
+        start = np.r_[np.zeros(parts), np.linspace(-0.7, 0.7, parts), np.full(parts, -0.15)]
+        start = np.pad(start, (0, self.objective.pieces + 2 * bool(self.pieces)))
+        sizes = inputs, NETWORKS.width, NETWORKS.width, len(start)
         (first, biases), middle, (last, _) = initial_layers(sizes, (members,), rng)
-        first *= np.sqrt(inputs / max(np.mean(self.rows.inputs[:1000] ** 2, 0).sum(), 1)) * 0.8
-        start = np.r_[
-            np.zeros(parts),
-            np.linspace(-0.7, 0.7, parts),
-            np.full(parts, -0.15),
-            np.zeros(self.objective.pieces),
-        ]
+        first *= np.sqrt(inputs / max(np.mean(self.rows.inputs[:1000] ** 2, 0).sum(), 1)) * NETWORKS.gain
         layers = [(first, biases), middle, (0.05 * last, np.tile(start, (members, 1, 1)))]
         return layers, np.ones((members, inputs, 1))
 
@@ -99,7 +102,7 @@ class _Task:
 
     def head(self, trained: Tree) -> Head:
         ((first, biases), middle, last), gates = trained
-        outputs = 3 * self.objective.parts + self.pieces
+        outputs = last[0].shape[-1] - (self.objective.pieces - self.pieces)
         layers = (
             ((first * gates)[:, : self.features], biases),
             tuple(middle),
@@ -185,16 +188,41 @@ def _for_links(
 ) -> tuple[Chain, Any]:
     """Train the links side by side. Gives the chain of the new links, and the sum of their gains."""
 
-    def run(job: tuple[int, tuple[LinkLaws, Array], Generator]) -> tuple[Link, Any]:
-        j, (laws, values), own = job
-        if not j or not (all_links or laws.link.encoding.column):
-            return laws.link, 0.0
-        parents = (laws.link.head and laws.link.head.parents) or _parents(laws, values, j)
-        return work(_Task.of(laws, values, parents), own)
+    jobs = [
+        (j, laws, values, (laws.link.head and laws.link.head.parents) or _parents(laws, values, j), own)
+        for j, ((laws, values), own) in enumerate(zip(chain.along(x), rng.spawn(chain.dim), strict=True))
+        if j and (all_links or laws.link.encoding.column)
+    ]
+    # Links share their shapes, so that at most three programs are compiled.
+    sizes = [link.encoding.features for link in chain.links]
+    width = _padded(max((sum(sizes[k] for k in job[3]) for job in jobs), default=0), (16, 48, 128))
+    slots = {
+        unordered: _padded(
+            max(
+                (
+                    len(job[1].link.encoding.edges) + 1
+                    for job in jobs
+                    if job[1].link.encoding.is_unordered == unordered
+                ),
+                default=0,
+            ),
+            (12, 48, 256),
+        )
+        for unordered in (False, True)
+    }
 
-    jobs = list(zip(range(chain.dim), chain.along(x), rng.spawn(chain.dim), strict=True))
-    links, gains = zip(*on_all_cores(run, jobs, fewest=3), strict=True)
-    return replace(chain, links=links), sum(gains)
+    def run(job: tuple[int, LinkLaws, Array, tuple[int, ...], Generator]) -> tuple[Link, Any]:
+        _, laws, values, parents, own = job
+        encoding = laws.link.encoding
+        return work(
+            _Task.of(laws, values, parents, width, slots[encoding.is_unordered] if encoding.column else 0),
+            own,
+        )
+
+    links, gains = list(chain.links), []
+    for job, (links[job[0]], gain) in zip(jobs, on_all_cores(run, jobs, fewest=2), strict=True):
+        gains.append(gain)
+    return replace(chain, links=tuple(links)), sum(gains)
 
 
 def add_networks(fit: ChainFit, x: Array, weights: Array, plan: JointPlan, rng: Generator) -> ChainFit:
@@ -215,7 +243,7 @@ def train_further(
     chain: Chain, x: Array, weights: Array, stretch: tuple[float, float], all_links: bool, rng: Generator
 ) -> Chain:
     """One pass over rows that are one `stretch` of a long training, which runs from 0 to 1."""
-    width = sum(4 + len(link.encoding.edges) for link in chain.links)
+    width = sum(link.encoding.features for link in chain.links)
     chunks = np.array_split(np.arange(len(x)), len(x) * width // CHUNK_CELLS + 1)
     for rows, marks in zip(chunks, pairwise(np.linspace(*stretch, len(chunks) + 1)), strict=True):
         steps = (len(rows) // (NETWORKS.steps * LONG_BATCH) + 1) * NETWORKS.steps

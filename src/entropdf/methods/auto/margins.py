@@ -50,11 +50,6 @@ class Margin:
         )
         return cls(curve, fit.parameters, warps, encoding)
 
-    @property
-    def is_unordered(self) -> bool:
-        column = self.encoding.column
-        return bool(column and column.kind == "category" and len(column.atoms) > 2)
-
 
 def located(data: Observations) -> Array:
     """One column's values, with a censored one at its limit."""

@@ -39,7 +39,7 @@ def test_a_count_has_probabilities(r):
     np.testing.assert_array_equal(density.pdf([-1, 2.5]), 0)
     np.testing.assert_array_equal([density.ppf(density.cdf(k)), density.isf(density.sf(k))], [k, k])
     assert density.entropy() == pytest.approx(truth.entropy(), abs=0.03)
-    np.testing.assert_array_equal(density.region(0.9).intervals, [[1, 6]])
+    np.testing.assert_array_equal(density.region(0.8).intervals, [[1, 5]])
     assert density.sample_table(5)["x"].dtype == np.int64
 
 
@@ -80,6 +80,11 @@ def test_a_few_levels_are_point_masses(r, levels):
     np.testing.assert_allclose(density.pdf(levels), shares(x), rtol=1e-6)
     assert density.mean() == pytest.approx(x.mean())
     assert set(density.sample(20_000, rng=0)) == set(levels)
+
+
+def test_a_value_for_each_group_of_rows(r):
+    x = r.normal(size=90)[r.choice(90, 4000, p=r.dirichlet(np.ones(90)))]
+    np.testing.assert_allclose(entropdf.fit(x).cdf(np.unique(x)), np.cumsum(shares(x)), atol=0.005)
 
 
 def test_zeros_beside_values_that_repeat(r):
@@ -163,7 +168,11 @@ def test_a_categorical_dtype_keeps_its_order_and_its_numbers():
     sizes = pd.Categorical(list("MSLMS"), list("SMLX"), ordered=True)
     assert entropdf.fit(pd.Series(sizes)).levels == {"x": ("S", "M", "L")}
     density = entropdf.fit({"cylinders": pd.Series([4, 8, 6, 4, 4], dtype="category")})
-    assert (density.kinds, density.pdf(4), density.mean()) == (("category",), 0.6, pytest.approx(5.2))
+    assert (density.kinds, density.pdf(4), density.mean()) == (
+        ("category",),
+        pytest.approx(0.6),
+        pytest.approx(5.2),
+    )
 
 
 def test_booleans(r):

@@ -8,6 +8,7 @@ import pytest
 
 import entropdf
 from entropdf import DataError
+from entropdf.archive import VERSION
 
 
 def odd_column(r, n):
@@ -44,6 +45,10 @@ def odd_case(seed):
         options["right_censored"] = {0: r.random(n) < r.random()}
     elif r.random() < 0.1:
         options["periodic"] = {0: (0, 7)}
+    if r.random() < 0.3 and not {"bounds", "periodic"} & set(options):
+        options["kinds"] = {0: (kind := str(r.choice(["count", "category"])))}
+        rates = r.lognormal(r.uniform(-2, 9), r.choice([0.1, 2]), n) * (r.random(n) < r.uniform(0.3, 2))
+        x[:, 0] = r.poisson(rates) if kind == "count" else r.zipf(1.7, n) % r.integers(2, 900)
     if r.random() < 0.15:
         x[r.random(x.shape) < 0.2] = np.nan
     return x, options
@@ -58,15 +63,49 @@ def assert_valid(density):
         np.testing.assert_allclose(density.cdf(draws) + density.sf(draws), 1, atol=1e-6)
 
 
+def causes_to_refuse(x, options):
+    """Those that hold for this table, each as words of its message. They are judged generously."""
+    known = ~np.isnan(x)
+    rows, weights = known.any(1), options.get("weights", np.ones(len(x)))
+    columns = [values[seen] for values, seen in zip(x.T, known.T, strict=True)]
+    if rows.sum() < max(3, x.shape[1] + 1) or min(map(len, columns)) < 3:
+        yield from ("rows", "missing", "one value")
+        return
+    if weights[rows].sum() ** 2 < 2 * (weights[rows] ** 2).sum():
+        yield "One weight dwarfs"
+    if options.get("right_censored", {0: ~rows})[0][known[:, 0]].all():
+        yield "censored on the same side"
+    if "right_censored" in options and options.get("kinds", {}).get(0) == "category":
+        yield "can't be censored"
+    if "periodic" in options:
+        columns.append(columns[0] % 7)
+        if np.ptp(np.quantile(columns[-1], [0.25, 0.75])) < 1e-8:
+            yield "almost none of its period"
+    for values in columns:
+        if np.abs(values).max() > 1e250:
+            yield "past the limit"
+        elif np.ptp(values) <= 1e-15 * np.abs(values).max():
+            yield from ("is constant", "bounds")
+        elif np.ptp(values) > 1e50 * (middle := np.ptp(np.quantile(values, [0.25, 0.75]))) or middle < 1e-250:
+            yield "its middle half spans"
+    if x.shape[1] > 1 and np.abs(x[known]).max() < 1e250:
+        whole = x[known.all(1)] - x[known.all(1)][:1]
+        if np.linalg.matrix_rank(whole / (np.abs(whole).max(0, initial=0) + 1e-300), 1e-5) < x.shape[1]:
+            yield "linearly dependent"
+
+
 @pytest.mark.parametrize("seed", range(150))
 def test_any_table_gives_a_density_or_a_data_error(seed):
     x, options = odd_case(seed)
     try:
         density = entropdf.fit(x, **options)
-    except DataError:
+    except DataError as error:
+        refusal = str(error)
+    else:
+        assert_valid(density)
+        assert np.isfinite(density.logpdf(x[~np.isnan(x).any(1)])).all()
         return
-    assert_valid(density)
-    assert np.isfinite(density.logpdf(x[~np.isnan(x).any(1)])).all()
+    assert any(cause in refusal for cause in causes_to_refuse(x, options)), refusal
 
 
 @pytest.fixture(scope="module", params=[1, 2])
@@ -122,7 +161,9 @@ def test_an_edited_description_is_refused_or_valid(model, tmp_path):
 
 def test_a_newer_file_says_so(model, tmp_path):
     path = rewritten(
-        model, tmp_path / "newer", lambda content: content.replace(b'"version": 1,', b'"version": 99,', 1)
+        model,
+        tmp_path / "newer",
+        lambda content: content.replace(b'"version": %d,' % VERSION, b'"version": 99,', 1),
     )
     with pytest.raises(DataError, match="newer entropdf"):
         entropdf.load(path)

@@ -10,7 +10,10 @@ from entropdf.arrays import Array
 
 MAX_ATOMS = 250
 MAX_LEVELS = 64  # more distinct values are not "a few levels"
+GROUP_ROWS = 10  # on average, for more values than that to be levels all the same
+RANDOM_GAPS = 0.75  # an unevenness that no rounding leaves
 FEWEST_OTHERS = 5  # values beside the point masses; fewer show no law of their own, and become masses too
+FEWEST_HEAPS = 5
 FALSE_SPIKES = 0.01  # expected in a column
 
 
@@ -56,12 +59,13 @@ def explain_ties(ordered: Array, levels: bool = True) -> Ties:
     ties, spikes = Ties(), find_spikes(values, counts)
     if levels and _are_levels(values, counts):
         spikes = counts > 1
-    elif spikes.sum() >= 5 and (heap_step := _heap_step(values[spikes])):
-        cycles = (values - values[spikes][counts[spikes].argmax()]) / heap_step
-        heaped = np.abs(cycles - np.round(cycles)) < 1e-6
-        beside = np.median((np.convolve(counts, [0.5, 0, 0.5], "same") / counts)[spikes & heaped])
+    elif heap_step := _heap_step(values, counts):
+        heaped = _on_grid(values, heap_step)
+        beside = np.quantile(
+            (_beside(counts) / counts)[heaped], 0.5, weights=counts[heaped], method="inverted_cdf"
+        )
         ties = Ties(heap_step=heap_step, heaps=values[heaped], chance=float(beside))
-        spikes[heaped] &= find_spikes(values[heaped], counts[heaped])
+        spikes[heaped] &= find_spikes(values[heaped], counts[heaped]) | (values[heaped] == 0)
     spikes[np.argsort(-counts * spikes, kind="stable")[MAX_ATOMS:]] = False
     if spikes.any() and (counts[~spikes].sum() < FEWEST_OTHERS or (~spikes).sum() < 3):
         return Ties(atoms=tuple(np.unique(ordered).tolist()))
@@ -75,7 +79,7 @@ def explain_ties(ordered: Array, levels: bool = True) -> Ties:
     if counts[tied].sum() < 0.2 * counts.sum():
         return ties
     gaps = np.diff(values)[tied[1:]]
-    if len(gaps) >= 8 and _unevenness(gaps) > 0.75:
+    if len(gaps) >= 8 and _unevenness(gaps) > RANDOM_GAPS:
         ties = replace(ties, gridless=True, atoms=tuple(atoms[repeats > 20 * np.median(counts)].tolist()))
     middles, widths = (array[tied] for array in _tiles(values))
     typical = np.quantile(widths, 0.5, weights=counts[tied], method="inverted_cdf")
@@ -89,7 +93,10 @@ def _unevenness(gaps: Array) -> float:
 
 def _are_levels(values: Array, counts: Array) -> bool:
     """Few values that repeat. Rounding would space them evenly, and leave the outermost ones rare."""
-    if len(values) > MAX_LEVELS or counts.sum() < 3 * len(values):
+    if len(values) > MAX_LEVELS:  # as where each group of rows shares a value
+        copied = len(values) <= MAX_ATOMS and counts.sum() >= GROUP_ROWS * len(values)
+        return copied and _unevenness(np.diff(values)) > RANDOM_GAPS
+    if counts.sum() < 3 * len(values):
         return False
     if len(values) < 5 or _unevenness(np.diff(values)) > 0.35:
         return True
@@ -97,12 +104,23 @@ def _are_levels(values: Array, counts: Array) -> bool:
     return len(values) <= 12 and ends.max() > max(counts.max() / 3, 4)
 
 
-def _heap_step(spikes: Array) -> float:
-    """The round step, such as 0.5 or 100, that the spikes are multiples of, or 0."""
-    step = float(f"{np.quantile(np.diff(spikes), 0.25, method='lower'):.6g}")
-    cycles = spikes / step
+def _on_grid(values: Array, step: float) -> Array:
+    return np.abs(values / step - np.round(values / step)) < 1e-6
+
+
+def _beside(counts: Array) -> Array:
+    return np.convolve(np.pad(counts, 1, "reflect"), [0.5, 0, 0.5], "valid")
+
+
+def _heap_step(values: Array, counts: Array) -> float:
+    """The round step, such as 0.5 or 100, whose multiples stand above their neighbours as a rule, or 0."""
+    beside = _beside(counts)
+    raised = values[counts > 1.5 * beside + 2 * np.sqrt(beside)]
+    if len(raised) < FEWEST_HEAPS:
+        return 0.0
+    step = float(f"{np.quantile(np.diff(raised), 0.25, method='lower'):.6g}")
     is_round = f"{step:e}".startswith(("1.000", "2.000", "2.500", "5.000"))
-    return step if is_round and np.mean(np.abs(cycles - np.round(cycles)) < 1e-6) > 0.8 else 0.0
+    return step if is_round and np.mean(_on_grid(raised, step)) > 0.7 else 0.0
 
 
 def _tiles(values: Array) -> tuple[Array, Array]:

@@ -12,6 +12,7 @@ from entropdf.density import points
 from entropdf.errors import DataError
 from entropdf.models.moments import Powers, SlicedForm
 from entropdf.models.regression import LabelNetwork
+from entropdf.models.tables import Indicators, LogRatios
 from entropdf.models.tilted import Tilted
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ class Formula:
         if density.tilted is None:
             raise DataError(
                 f"This density ({density.report.summary}) is not a single maximum-entropy model, so it has "
-                "no formula to read. Fit with method 'maxent', or another of the papers' methods."
+                "no formula to read. Fit one column, or use 'maxent' or another of the papers' methods."
             )
         return cls(density.columns, density.tilted)
 
@@ -65,12 +66,26 @@ class Formula:
 
     def __repr__(self) -> str:
         lines = ["log p(x) = log q(x) - λ0 - Σ λi gi(x)", f"λ0 = {self.log_normaliser:.15g}"]
+        if isinstance(self.model.constraints, Indicators | LogRatios):
+            lines.insert(1, f"q(x) = {self._reference()}")
         for i, (multiplier, term) in enumerate(zip(self.multipliers, self._terms(), strict=True), 1):
             lines.append(f"λ{i} = {multiplier:<22.15g} g{i}(x) = {term}")
         return "\n".join(lines)
 
+    def _reference(self) -> str:
+        column, smooth = self.columns[0], "the average of the fitted references without any network"
+        if column.kind == "category":
+            return "the same for every level"
+        if column.kind == "count":
+            return f"{smooth}, summed over each count"
+        return smooth + ", and the point masses at their shares" * bool(column.atoms)
+
     def _terms(self) -> list[str]:
-        constraints = self.model.constraints
+        constraints, column = self.model.constraints, self.columns[0]
+        if isinstance(constraints, Indicators):
+            return [f"1 where x is {column.text(level)}, else 0" for level in column.atoms]
+        if isinstance(constraints, LogRatios):
+            return [f"{meaning} (mean 0, variance 1)" for meaning in constraints.meanings]
         if isinstance(constraints, Powers):
             unit = constraints.unit * self.columns[0].scale
             return [f"(x / {unit:.15g})^{exponent:g}" for exponent in constraints.exponents]

@@ -56,9 +56,7 @@ LAPLACE = Form(
     "Laplace", lambda u: 0.5 - 0.5 * np.sign(u) * np.expm1(-np.abs(u)), lambda u: -np.abs(u) - np.log(2)
 )
 GUMBEL = Form("Gumbel", lambda u: np.exp(-np.exp(-u - 0.3665)), lambda u: -u - 0.3665 - np.exp(-u - 0.3665))
-GUMBEL_MIN = Form(
-    "Gumbel of minima", lambda u: -np.expm1(-np.exp(u - 0.3665)), lambda u: GUMBEL.log_density(-u)
-)
+GUMBEL_MIN = Form("Gumbel", lambda u: -np.expm1(-np.exp(u - 0.3665)), lambda u: GUMBEL.log_density(-u))
 STUDENT = Form(
     "Student's t", lambda u, log_dof: special.stdtr(np.exp(log_dof), u), _student_log_density, ((1.8, 0.7),)
 )
@@ -150,7 +148,7 @@ class OpenFamily(_Family):
 
     def __init__(self, form: Form, centre: float, spread: float) -> None:
         super().__init__(form, [(0.0, WEAK), (0.0, WEAK)])
-        self.centre, self.spread = centre, spread
+        self.centre, self.spread, self.skew = centre, spread, (form is GUMBEL) - (form is GUMBEL_MIN)
 
     def _standard(self, theta: Array, x: Array) -> Array:
         return ((x - self.centre) / self.spread - theta[0]) * np.exp(-theta[1])
@@ -170,8 +168,7 @@ class EdgedFamily(_Family):
 
     def __init__(self, form: Form, edge: Edge, quartiles: Array) -> None:
         super().__init__(form, [*edge.priors, (0.0, WEAK)])
-        self.edge, self.quartiles = edge, quartiles[:: edge.inwards]
-        self.name = form.name if edge.inwards > 0 else f"mirrored {form.name}"
+        self.edge, self.quartiles, self.skew = edge, quartiles[:: edge.inwards], edge.inwards
 
     def _standard(self, theta: Array, x: Array) -> tuple[Array, Any, Any]:
         # Scale and width follow the edge, so that moving it alone leaves the quartiles in place.

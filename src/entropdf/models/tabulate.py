@@ -54,6 +54,14 @@ def tabulate(
     return Curve(knots, heights - log_mass, left, right), float(log_mass + peak + bulk)
 
 
+def quadrature_error(log_density: LogDensity, curve: Curve) -> float:
+    """The error of a table's λ0: it is exact at its knots, and Simpson's rule finds what it misses."""
+    middles = curve.knots[:-1] / 2 + curve.knots[1:] / 2
+    with np.errstate(all="ignore"):
+        ratios = np.nan_to_num(np.expm1(log_density(middles) - curve.log_density(middles)), posinf=0)
+    return float(2 / 3 * abs(segment_masses(curve.knots, curve.heights) @ ratios))
+
+
 def _bridged(knots: Array) -> Array:
     """Add points at doubling distances wherever a gap dwarfs its neighbour."""
     gaps, added = np.diff(knots), [knots]

@@ -82,7 +82,7 @@ class UnitTilt(Parametric):
 
     def __init__(self, reference: Reference, axis: Axis, units: Units, precision: Array) -> None:
         self.reference, self.axis, self.initial, self.name = reference, axis, units, reference.name
-        self.split = len(reference.prior_mean)
+        self.split, self.skew = len(reference.prior_mean), reference.skew
         self.prior_mean = np.concatenate([reference.prior_mean, np.zeros(len(precision))])
         self.prior_precision = np.concatenate([reference.prior_precision, precision])
         self._outputs: Array | None = None

@@ -89,6 +89,16 @@ class Cells(Record, saved="cells: edges counts runs inner quartiles grain disper
         """The standard deviation of a normal law with these quartiles."""
         return float(self.quartiles[2] - self.quartiles[0]) / 1.349
 
+    @property
+    def even_counts(self) -> Array:
+        """The counts, with each interval shared evenly among its cells."""
+        return self.expected_counts(np.ones(len(self.counts)))
+
+    @property
+    def open_ended(self) -> Array:
+        """For each side, whether some interval runs to the end of the support."""
+        return np.array([0 in self.runs[0], len(self.counts) in self.runs[1]]) | (self.counts[[0, -1]] > 2)
+
     def run_sums(self, values: Array) -> Array:
         first, last, _ = self.runs
         sums = np.zeros((*values.shape[:-1], values.shape[-1] + 1))

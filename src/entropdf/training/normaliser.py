@@ -6,8 +6,8 @@ import numpy as np
 
 from entropdf.arrays import Array, Generator, in_blocks, logsumexp
 from entropdf.errors import FitError
-from entropdf.models.curve import Curve, segment_masses
-from entropdf.models.tabulate import tabulate
+from entropdf.models.curve import Curve
+from entropdf.models.tabulate import quadrature_error, tabulate
 from entropdf.models.tilted import Tilted
 from entropdf.progress import progress
 from entropdf.training.nodes import Grid
@@ -25,11 +25,7 @@ def by_quadrature(model: Tilted, seeds: Array, ends: Array) -> tuple[Tilted, Cur
     """In one dimension: the model with its λ0, the same density as a table, and the error of λ0."""
     curve, log_mass = tabulate(lambda x: model.logpdf(x[:, None]), seeds, tuple(ends), tolerance=1e-6)
     model = replace(model, log_normaliser=model.log_normaliser + log_mass)
-    # The table is exact at its knots, so Simpson's rule on the ratio gives the mass that it misses.
-    middles = (curve.knots[:-1, None] + curve.knots[1:, None]) / 2
-    with np.errstate(all="ignore"):
-        ratios = np.nan_to_num(np.expm1(model.logpdf(middles) - curve.logpdf(middles)))
-    return model, curve, _checked(2 / 3 * abs(segment_masses(curve.knots, curve.heights) @ ratios))
+    return model, curve, _checked(quadrature_error(lambda x: model.logpdf(x[:, None]), curve))
 
 
 def by_sobol(model: Tilted, points: Array, ends: Array, rng: Generator) -> tuple[Tilted, float]:

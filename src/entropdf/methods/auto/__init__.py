@@ -27,7 +27,7 @@ class Auto(Method):
 
     def fit(self, data: Observations, effort: Effort, rng: Generator) -> Fit:
         if data.dim == 1:
-            return fit_univariate(data, effort, rng)
+            return fit_univariate(data, effort, rng, explain=True)
         from entropdf.methods.auto.multivariate import fit_multivariate
 
         return fit_multivariate(data, effort, rng)

@@ -1,10 +1,9 @@
 """Fit many one-dimensional candidates, and weigh them."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from entropdf.arrays import Array, softmax
+from entropdf.methods.auto.constants import Plan
 from entropdf.methods.auto.references import HOPELESS, fit_families, fit_mixtures
 from entropdf.methods.auto.tilts import make_axis, sharp_tilts, smooth_options
 from entropdf.models import families
@@ -13,24 +12,6 @@ from entropdf.models.unit_tilt import TrainedTilt, UnitTilt
 from entropdf.training.cells import Cells
 from entropdf.training.scoring import Estimate
 
-
-@dataclass(frozen=True)
-class Plan:
-    resolution: float  # cells, for each fourth root of the sample size
-    parts: int  # of a mixture, at most
-    bases: int  # references that are tilted
-    smooth: int  # networks of fixed bumps
-    sharp: int  # networks that are grown unit by unit
-    units: int  # of a sharp network, at most
-    averaged: int  # candidates, at most
-    tolerance: float = 1e-4  # of the final table
-
-
-PLANS = {
-    "fast": Plan(resolution=24, parts=6, bases=1, smooth=2, sharp=1, units=5, averaged=3, tolerance=1e-3),
-    "normal": Plan(resolution=34, parts=12, bases=3, smooth=9, sharp=4, units=10, averaged=12),
-    "thorough": Plan(resolution=60, parts=20, bases=7, smooth=30, sharp=14, units=16, averaged=30),
-}
 _COMMON = (
     families.NORMAL,
     families.STUDENT,
@@ -90,7 +71,9 @@ def merit(fit: Estimate) -> float:
     if isinstance(reference, NormalMixture):
         price += 1.5 * own + (1.5 * growth - 0.45) * reference.parts - 1.2
     else:
-        price += (0.25 + 0.9 * growth) * own + 2.2 * (model is reference and model.name not in _COMMON_NAMES)
+        price += (0.25 + 0.9 * growth) * own + 2.2 * (
+            model is reference and (model.name not in _COMMON_NAMES or model.skew < 0)
+        )
     if isinstance(model, TrainedTilt):
         price += 4.4 + 0.9 * len(model.initial)
     return float(fit.log_likelihood - price * max(fit.overdispersion, 1))

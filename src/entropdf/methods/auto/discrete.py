@@ -4,28 +4,30 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy import special
 
 from entropdf.arrays import Array
 from entropdf.data.column import GAP, Column
 from entropdf.data.observations import Observations
+from entropdf.data.shares import own_shares
 from entropdf.data.ties import find_spikes, running_median
 from entropdf.methods.base import Fit
 from entropdf.models.curve import Curve, Tail
+from entropdf.models.tables import Indicators, LogRatios, tilted
+from entropdf.models.tilted import Tilted
 from entropdf.text import listed
 
 LEAK = 1e-12  # the mass where point masses leave no room for other values
 UNSEEN_LEVEL = 0.5  # rows, for a level that a streamed sample happens to lack
-FEWEST_COUNTS = 3  # distinct ones; fewer show no shape
-STIFFNESS = np.geomspace(1e-3, 1e5, 33)  # rows: how firmly a count keeps to the smooth law
-OWN_SHARES_EVIDENCE = 1.5  # nats
+FEWEST_VALUES = 3  # distinct ones; fewer show no shape
+OWN_SHARES = "a table with a value for each count, by which single counts follow their own shares"
 
 FitSmooth = Callable[[Observations], Fit]
 
 
-def fit_discrete(data: Observations, fit_smooth: FitSmooth) -> Fit:
-    fits = {"category": _category, "count": _count, "continuous": _point_masses}
-    return fits[data.columns[0].kind](data, fit_smooth)
+def fit_discrete(data: Observations, fit_smooth: FitSmooth, explain: bool) -> Fit:
+    if data.columns[0].kind == "category":
+        return _category(data)
+    return (_count if data.columns[0].kind == "count" else _point_masses)(data, fit_smooth, explain)
 
 
 def _steps(edges: Array, masses: Array) -> Curve:
@@ -33,43 +35,56 @@ def _steps(edges: Array, masses: Array) -> Curve:
     return Curve.normalised(np.repeat(edges, 2)[1:-1], np.repeat(heights, 2), None, None)
 
 
-def _category(data: Observations, _: FitSmooth) -> Fit:
+def _stages(fit: Fit) -> tuple[Curve, dict[str, Curve]]:
+    """The reference of a smooth fit, and what its networks make of it."""
+    assert isinstance(fit.law, Curve)
+    if fit.formula and isinstance(networks := fit.formula.constraints, LogRatios):
+        return networks.curves[0], dict.fromkeys(networks.meanings, fit.law)
+    return fit.law, {}
+
+
+def _category(data: Observations) -> Fit:
     levels = len(data.columns[0].atoms)
     counts = np.bincount(data.lower[:, 0].astype(np.intp).clip(0, levels - 1), data.weights, levels)
-    curve = _steps(np.arange(levels + 1.0), np.where(counts > 0, counts, UNSEEN_LEVEL))
-    return Fit(curve, f"the shares of {levels} levels", levels - 1)
+    counts, edges = np.where(counts > 0, counts, UNSEEN_LEVEL), np.arange(levels + 1.0)
+    flat, multipliers = _steps(edges, np.ones(levels)), -np.log(counts / counts.sum())
+    formula = Tilted(flat, Indicators(levels), multipliers, -np.log(levels))
+    return Fit(_steps(edges, counts), f"the shares of {levels} levels", levels - 1, formula=formula)
 
 
-def _count(data: Observations, fit_smooth: FitSmooth) -> Fit:
+def _count(data: Observations, fit_smooth: FitSmooth, explain: bool) -> Fit:
     """A smooth law summed over cells, then tilted by one constraint for each count."""
     column, (lower, upper), exact = data.columns[0], data.intervals(), data.exact[:, 0]
     starts, which, repeats = np.unique(lower[exact, 0], return_inverse=True, return_counts=True)
-    if len(starts) < FEWEST_COUNTS and exact.all():
-        fit = Fit(_around_seen(column), "its shares", len(starts) - 1)
+    if len(starts) < FEWEST_VALUES and exact.all():
+        fit = Fit(_around_seen(column), "its shares", 0)
     else:
         weights = data.weights.copy()  # a spike must not bend the smooth law
-        weights[exact] *= np.where(find_spikes(starts, repeats), running_median(repeats, 2) / repeats, 1)[
-            which
-        ]
+        spikes = find_spikes(starts, repeats)
+        weights[exact] *= np.where(spikes, running_median(repeats, 2) / repeats, 1)[which]
         low, high = np.multiply(column.support, column.scale)
         plain = Column(column.name, 0.0, column.scale, low, high, seen=column.seen)
         blur = np.where(data.exact, (upper - lower) / 2, 0)
         fit = fit_smooth(replace(data, columns=(plain,), blur=blur, weights=weights))
-    smooth = fit.law
-    assert isinstance(smooth, Curve)
-    fit = replace(fit, summary=f"a count: {fit.summary}")
-    if not exact.all():  # what a censored row would have been is known only through the smooth law
-        return fit
-    ends = np.r_[column.cells.ravel(), starts, starts + 1 / column.scale, smooth.knots]
-    edges = np.unique(np.floor(ends.clip(*smooth.knots[[0, -1]]) * column.scale) / column.scale)
-    masses = np.exp(smooth.log_mass(edges[:-1], edges[1:]))
-    piece = (edges.searchsorted(lower[:, 0], "right") - 1).clip(0, len(masses) - 1)
-    seen, squares = (np.bincount(piece, w, len(masses)) for w in (data.weights, data.weights**2))
-    unit = np.interp(edges[:-1], edges[:-1][seen > 0], squares[seen > 0] / seen[seen > 0])
-    factors, freedom = _own_shares(seen / unit, masses * data.size / unit, np.diff(edges) * column.scale)
-    summary = fit.summary + "; single counts follow their own shares" * (freedom > 1)
-    curve = smooth.scaled(edges, np.log(factors))
-    return replace(fit, law=curve, summary=summary, parameters=fit.parameters + round(freedom))
+    (reference, stages), curve, freedom = _stages(fit), fit.law, 0.0
+    assert isinstance(curve, Curve)
+    if exact.all():  # what a censored row would have been is known only through the smooth law
+        ends = np.r_[column.cells.ravel(), starts, starts + 1 / column.scale, curve.knots]
+        edges = np.unique(np.floor(ends.clip(*curve.knots[[0, -1]]) * column.scale) / column.scale)
+        masses = np.fmax(np.exp(curve.log_mass(edges[:-1], edges[1:])), 1e-250)
+        piece = (edges.searchsorted(lower[:, 0], "right") - 1).clip(0, len(masses) - 1)
+        seen, squares = (np.bincount(piece, w, len(masses)) for w in (data.weights, data.weights**2))
+        unit = np.interp(edges[:-1], edges[:-1][seen > 0], squares[seen > 0] / seen[seen > 0])
+        expected = masses * data.size / unit
+        counts, freedom = own_shares(seen / unit, expected, np.diff(edges) * column.scale)
+        stages[OWN_SHARES] = curve = curve.scaled(edges, np.log(counts / expected))
+    return replace(
+        fit,
+        law=curve,
+        summary=f"a count: {fit.summary}" + "; single counts follow their own shares" * (freedom > 2),
+        parameters=fit.parameters + round(freedom),
+        formula=tilted(column, reference, stages) if explain else None,
+    )
 
 
 def _around_seen(column: Column) -> Curve:
@@ -82,26 +97,7 @@ def _around_seen(column: Column) -> Curve:
     return Curve.normalised(knots, heights.clip(-600), None, tail)
 
 
-def _own_shares(seen: Array, expected: Array, counts: Array) -> tuple[Array, float]:
-    """Posterior means of gamma factors on Poisson rates, and how many of them the data determines.
-
-    Each piece covers a number of `counts`, and has been `seen` only if that is one.
-    """
-    stiffness, each = STIFFNESS[:, None], expected / counts
-    evidence = (
-        special.gammaln(seen + stiffness)
-        - special.gammaln(stiffness)
-        - seen * np.log(stiffness + each)
-        - counts * stiffness * np.log1p(each / stiffness)
-    ).sum(1)
-    firmest = (
-        STIFFNESS[evidence.argmax()] if evidence.max() > OWN_SHARES_EVIDENCE - expected.sum() else np.inf
-    )
-    best = min(firmest, np.count_nonzero(seen) ** 2)  # on a short scale, smoothing has little to add
-    return (seen + best) / (each + best), float((each / (each + best))[seen > 0].sum())
-
-
-def _point_masses(data: Observations, fit_smooth: FitSmooth) -> Fit:
+def _point_masses(data: Observations, fit_smooth: FitSmooth, explain: bool) -> Fit:
     """Fit the other values, then open a flat cell for each mass."""
     column, atoms = data.columns[0], np.array(data.columns[0].atoms)
     lower, upper = (np.where(np.isinf(z), z, column.to_user(z)) for z in (data.lower[:, 0], data.upper[:, 0]))
@@ -112,11 +108,18 @@ def _point_masses(data: Observations, fit_smooth: FitSmooth) -> Fit:
     high = atoms[-1] if atoms[-1] == column.seen[1] else column.high
     plain = replace(column, atoms=(), low=low, high=high)
     summary, places = f"point masses at {listed([f'{atom:g}' for atom in atoms])}", plain.to_model(atoms)
-    if len(np.unique(lower[~on_atom])) < 3:
+
+    def opened(rest: Fit, masses: Array, summary: str) -> Fit:
+        reference, stages = _stages(rest)
+        reference = _with_cells(reference, column, places, masses)
+        stages = {meaning: _with_cells(curve, column, places, masses) for meaning, curve in stages.items()}
+        formula = tilted(column, reference, stages) if explain else None
+        law, parameters = [reference, *stages.values()][-1], rest.parameters + len(atoms)
+        return replace(rest, law=law, summary=summary, parameters=parameters, formula=formula)
+
+    if len(np.unique(lower[~on_atom])) < FEWEST_VALUES:
         flat = _steps(plain.to_model(np.array(column.seen)), np.ones(1))
-        return Fit(
-            _with_cells(flat, column, places, counts / counts.sum() * (1 - LEAK)), summary, len(atoms) - 1
-        )
+        return opened(Fit(flat, "", -1), counts / counts.sum() * (1 - LEAK), summary)
 
     # A censored row that covers a point mass is shared between it and the rest, by EM.
     unsure = ~data.exact[:, 0] & (atoms.searchsorted(lower) < atoms.searchsorted(upper, "right"))
@@ -133,11 +136,7 @@ def _point_masses(data: Observations, fit_smooth: FitSmooth) -> Fit:
             totals = (1 - masses.sum()) * covered + covers @ masses
             off_atom[unsure] = (1 - masses.sum()) * covered / totals
             masses = (counts + masses * (data.weights[unsure] / totals @ covers)) / size
-    assert isinstance(fit.law, Curve)
-    curve = _with_cells(fit.law, column, places, masses)
-    return replace(
-        fit, law=curve, summary=f"{summary}; elsewhere {fit.summary}", parameters=fit.parameters + len(atoms)
-    )
+    return opened(fit, masses, f"{summary}; elsewhere {fit.summary}")
 
 
 def _with_cells(curve: Curve, column: Column, places: Array, masses: Array) -> Curve:

@@ -1,7 +1,7 @@
 """The default method in one dimension: an average of references and of their tilts by networks."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,61 +9,94 @@ from entropdf.arrays import Array, Generator, logsumexp
 from entropdf.data.column import Column
 from entropdf.data.observations import Observations
 from entropdf.data.outliers import fences
-from entropdf.methods.auto.candidates import PLANS, Plan, fit_candidates, weigh
+from entropdf.methods.auto.candidates import fit_candidates, weigh
+from entropdf.methods.auto.constants import GROUPS, PLANS, TAILS, THOROUGH_ABOVE, Plan
 from entropdf.methods.auto.discrete import fit_discrete
 from entropdf.methods.auto.periodic import unroll
-from entropdf.methods.auto.soft_edges import softened
+from entropdf.methods.auto.tails import averaged, softened
 from entropdf.methods.base import Effort, Fit
 from entropdf.models import families
 from entropdf.models.curve import Curve
 from entropdf.models.normal_mixture import NormalMixture
-from entropdf.models.tabulate import LogDensity, tabulate
+from entropdf.models.tables import tilted
+from entropdf.models.tabulate import LogDensity, quadrature_error, tabulate
 from entropdf.models.unit_tilt import UnitTilt
 from entropdf.parallel import one_blas_thread
 from entropdf.training.cells import Cells
 from entropdf.training.scoring import Estimate
 
-MIN_GROUP = 8  # values that are set apart get a fit of their own from this many on
-THOROUGH_ABOVE = 2e7  # rows: they hold more detail, and reading them takes longer than the search
-ISLAND_GAP = 8.0  # a gap this many times wider than a group sets it apart
+NETWORKS = "the combined output of the networks, as a table"
 
 
 @dataclass(frozen=True)
 class _Piece:
     curve: Curve
+    exact: LogDensity  # what the curve is a table of
+    reference: LogDensity | None  # the same without its networks, if it has any
     summary: str
     parameters: float
 
 
-def fit_univariate(data: Observations, effort: Effort, rng: Generator) -> Fit:
+def fit_univariate(data: Observations, effort: Effort, rng: Generator, explain: bool = False) -> Fit:
+    """With `explain`, the fit gets its formula and the error of its λ0."""
     column = data.columns[0]
     plan = PLANS["thorough" if effort == "normal" and data.size > THOROUGH_ABOVE else effort]
     if column.has_cells:
-        return fit_discrete(data, lambda rest: fit_univariate(rest, effort, rng))
+        return fit_discrete(data, lambda rest: fit_univariate(rest, effort, rng, explain), explain)
     with one_blas_thread(), np.errstate(all="ignore"):  # searches pass through overflows, and reject them
-        piece = _fit_groups(unroll(data, 0, rng)[0] if column.periodic else data, plan)
-    curve = _rolled(piece.curve, column.support) if column.periodic else piece.curve
-    return Fit(curve, piece.summary, round(piece.parameters), abs(np.log(curve.mass)))
+        if column.periodic:
+            piece = _rolled(_fit_groups(unroll(data, 0, rng)[0], plan), column.support)
+        else:
+            piece = _fit_groups(data, plan)
+        curve, fit = piece.curve, Fit(piece.curve, piece.summary, round(piece.parameters))
+        if not explain:
+            return fit
+        formula = tilted(column, curve, {})
+        if piece.reference:
+            reference = tabulate(piece.reference, curve.knots[::4], column.support, 1e-2)[0]
+            formula = tilted(column, reference, {NETWORKS: curve})
+        return replace(fit, formula=formula, normaliser_error=quadrature_error(piece.exact, curve))
 
 
-def _weighted_sum(terms: Sequence[tuple[float, LogDensity]]) -> LogDensity:
-    return lambda x: logsumexp(np.array([np.log(weight) + term(x) for weight, term in terms]))
+def _weighted_sum(weights: Array, terms: Sequence[LogDensity]) -> LogDensity:
+    return lambda x: logsumexp(np.log(weights)[:, None] + [term(x) for term in terms])
 
 
-def _rolled(curve: Curve, support: tuple[float, float]) -> Curve:
+def _joined(
+    join: Callable[[list[LogDensity]], LogDensity],
+    pieces: Sequence[_Piece],
+    seeds: Array,
+    support: tuple[float, float],
+    summary: str,
+) -> _Piece:
+    curve, log_mass = tabulate(join([piece.curve.log_density for piece in pieces]), seeds, support)
+    exact, reference = join([piece.exact for piece in pieces]), None
+    if any(piece.reference for piece in pieces):
+        reference = join([piece.reference or piece.exact for piece in pieces])
+    parameters = sum(piece.parameters for piece in pieces)
+    return _Piece(curve, lambda x: exact(x) - log_mass, reference, summary, parameters)
+
+
+def _rolled(piece: _Piece, support: tuple[float, float]) -> _Piece:
     low, period = support[0], support[1] - support[0]
     turns = period * np.arange(-6, 7)[:, None]
-    seeds = low + (np.r_[curve.knots[::3], np.linspace(0, period, 200)] - low) % period
+    seeds = low + (np.r_[piece.curve.knots[::3], np.linspace(0, period, 200)] - low) % period
 
-    def log_density(x: Array) -> Array:
-        return logsumexp(curve.log_density((x + turns).ravel()).reshape(len(turns), -1))
+    def over_turns(terms: list[LogDensity]) -> LogDensity:
+        return lambda x: logsumexp(terms[0]((x + turns).ravel()).reshape(len(turns), -1))
 
-    return tabulate(log_density, seeds, support)[0]
+    return _joined(over_turns, [piece], seeds, support, piece.summary)
+
+
+def _places(data: Observations) -> Array:
+    """Each row's value: the middle of its interval, or its only end."""
+    lower, upper = data.lower[:, 0], data.upper[:, 0]
+    return np.where(np.isinf(lower), upper, np.where(np.isinf(upper), lower, lower / 2 + upper / 2))
 
 
 def _fit_groups(data: Observations, plan: Plan, depth: int = 0) -> _Piece:
     """Fit groups of values that lie far apart separately, so that none distorts another."""
-    values = np.where(np.isfinite(data.lower), data.lower, data.upper)[:, 0]
+    values, support = _places(data), data.columns[0].support
     ordered = np.sort(values)
     low, high = fences(ordered, len(ordered) // 4)
     if np.isinf([low, high]).all():
@@ -71,25 +104,20 @@ def _fit_groups(data: Observations, plan: Plan, depth: int = 0) -> _Piece:
     inside = (values >= low) & (values <= high)
     if depth > 5 or inside.all() or not _can_stand_alone(data.rows(inside), 3):
         return _average(data, plan)
-    main = _fit_groups(data.rows(inside), plan, depth + 1)
-    pieces, summary = [(data.weights[inside].sum() / data.size, main)], main.summary
+    pieces, shares = [_fit_groups(data.rows(inside), plan, depth + 1)], [data.weights[inside].sum()]
+    summary = pieces[0].summary
     for side, rows in (("below", values < low), ("above", values > high)):
         group = data.rows(rows)
-        if _can_stand_alone(group, MIN_GROUP):
-            piece = _fit_groups(group, plan, depth + 1)
-            summary += f"; and {group.size / data.size:.2%} in a group far {side} ({piece.summary})"
+        if _can_stand_alone(group, GROUPS.least_rows):
+            pieces.append(_fit_groups(group, plan, depth + 1))
+            summary += f"; and {group.size / data.size:.2%} in a group far {side} ({pieces[-1].summary})"
         elif rows.any():
-            piece = _strays(values[rows], group.weights, float(np.median(values[inside])), data.support[0])
-            summary += f"; and {piece.summary} far {side}"
-        else:
-            continue
-        pieces.append((group.size / data.size, piece))
-    log_density = _weighted_sum([(share, piece.curve.log_density) for share, piece in pieces])
-    seeds = np.concatenate(
-        [piece.curve.knots[np.gradient(piece.curve.cumulative) > 1e-12] for _, piece in pieces]
-    )
-    curve, _ = tabulate(log_density, seeds, data.columns[0].support)
-    return _Piece(curve, summary, sum(piece.parameters for _, piece in pieces))
+            pieces.append(_strays(values[rows], group.weights, float(np.median(values[inside])), support))
+            summary += f"; and {pieces[-1].summary} far {side}"
+        shares += [group.size] * bool(rows.any())
+    seeds = np.concatenate([one.curve.knots[np.gradient(one.curve.cumulative) > 1e-12] for one in pieces])
+    weights = np.array(shares) / data.size
+    return _joined(lambda terms: _weighted_sum(weights, terms), pieces, seeds, support, summary)
 
 
 def _can_stand_alone(data: Observations, least: int) -> bool:
@@ -105,59 +133,78 @@ def _main_island(ordered: Array) -> tuple[float, float]:
     cut = int(np.diff(ordered).argmax())
     narrow, wide = sorted([ordered[cut] - ordered[0], ordered[-1] - ordered[cut + 1]])
     gap, smaller = ordered[cut + 1] - ordered[cut], min(cut + 1, len(ordered) - cut - 1)
-    if not (smaller >= MIN_GROUP and 0 < ISLAND_GAP * narrow < gap and wide < 2 * gap):
+    if not (smaller >= GROUPS.least_rows and 0 < GROUPS.gap * narrow < gap and wide < 2 * gap):
         return -np.inf, np.inf
     return (-np.inf, ordered[cut]) if 2 * cut >= len(ordered) else (ordered[cut + 1], np.inf)
 
 
-def _strays(values: Array, weights: Array, centre: float, support: Array) -> _Piece:
+def _strays(values: Array, weights: Array, centre: float, support: tuple[float, float]) -> _Piece:
     """Each stray value tells its order of magnitude and no more: a lognormal law of the distance."""
     values, which = np.unique(values, return_inverse=True)
-    reach = support[int(values[0] > centre)] - centre
-    log_masses = np.log(families.NORMAL.cdf(np.log(reach / (values - centre)) / 0.5))
-    log_weights = np.log(np.bincount(which, weights) / weights.sum() / np.abs(values - centre)) - log_masses
+    distances, spread = values - centre, GROUPS.stray_spread
+    masses = families.LOGNORMAL.cdf((support[int(distances[0] > 0)] - centre) / distances, spread)
+    log_weights = np.log(np.bincount(which, weights) / weights.sum() / np.abs(distances) / masses)
 
     def log_density(x: Array) -> Array:
-        ratios = np.maximum((x - centre) / (values - centre)[:, None], 1e-300)
-        return logsumexp(log_weights[:, None] + families.LOGNORMAL.log_density(ratios, 0.5))
+        ratios = np.maximum((x - centre) / distances[:, None], 1e-300)
+        return logsumexp(log_weights[:, None] + families.LOGNORMAL.log_density(ratios, spread))
 
-    seeds = centre + np.outer(values - centre, 2.0 ** np.arange(-4, 3)).ravel()
+    curve, _ = tabulate(log_density, centre + np.outer(distances, 2.0 ** np.arange(-4, 3)).ravel(), support)
     summary = f"a thin spread for {len(weights)} stray value{'s' * (len(weights) > 1)}"
-    return _Piece(tabulate(log_density, seeds, (support[0], support[1]))[0], summary, len(values))
+    return _Piece(curve, log_density, None, summary, len(values))
+
+
+def leaning_right(data: Observations, resolution: float) -> tuple[Cells, int]:
+    """The cells of the values times the sign that skews them right, so that mirrored data fit alike."""
+    offsets = _places(data) - np.average(_places(data), weights=data.weights)
+    if data.weights @ (offsets * np.abs(offsets)) >= 0:
+        return Cells.of(data, resolution), 1
+    low, high = data.columns[0].support
+    mirror = replace(data, columns=(Column("", low=-high, high=-low),), lower=-data.upper, upper=-data.lower)
+    return Cells.of(mirror, resolution), -1
 
 
 def _average(data: Observations, plan: Plan) -> _Piece:
-    column, cells = data.columns[0], Cells.of(data, plan.resolution)
+    cells, sign = leaning_right(data, plan.resolution)
     tolerance = plan.tolerance * float(np.clip(300 / np.sqrt(data.size), 0.1, 1))
-    candidates, doubt = fit_candidates(cells, plan), np.exp(-cells.size / 20)
-    wide = _wide_law(cells)
-    while candidates:
-        fits, weights = weigh(candidates, plan.averaged)
-        functions, marks = zip(*map(softened, fits), strict=True)
-        terms = list(zip(weights, functions, strict=True))
-        if doubt > 0.03:
-            terms = [(weight * (1 - doubt), term) for weight, term in terms] + [(doubt, wide)]
-        seeds = np.concatenate([cells.edges[1:-1], *marks])
-        curve, log_mass = tabulate(_weighted_sum(terms), seeds, column.support, tolerance)
-        slack = 0.02 + 2 / cells.size
-        if abs(log_mass) < slack:
-            return _Piece(
-                curve, _describe(fits, weights, column), weights @ [fit.freedom.sum() for fit in fits]
-            )
+    candidates, support = fit_candidates(cells, plan), (cells.edges[0], cells.edges[-1])
+    while True:
+        fits, weights = weigh(candidates, plan.averaged) if candidates else ([], np.empty(0))
+        soft = [softened(fit) for fit in fits]
+        terms, shares = [term for term, _ in soft], weights
+        if (doubt := np.exp(-cells.size / TAILS.doubt_rows) if fits else 1.0) > 0.03:
+            terms, shares = [*terms, _wide_law(cells)], np.r_[weights * (1 - doubt), doubt]
+        seeds = np.concatenate([cells.edges[1:-1], *(marks for _, marks in soft)])
+        curve, log_mass = tabulate(exact := averaged(shares, terms, cells), seeds, support, tolerance)
+        if abs(log_mass) < 0.02 + 2 / cells.size or not fits:
+            break
         # A network hid mass where the cells could not see it. The table is the finer rule, so it decides.
-        candidates.remove(
-            fits[np.argmax([abs(tabulate(term, seeds, column.support, 0.01)[1]) for term in functions])]
-        )
+        errors = [abs(tabulate(term, seeds, support, 0.01)[1]) for term, _ in soft]
+        candidates.remove(fits[np.argmax(errors)])
+
+    def reference(x: Array) -> Array:
+        bare = [_untilted(fit, term) for fit, (term, _) in zip(fits, soft, strict=True)]
+        return averaged(shares, bare + terms[len(bare) :], cells)(sign * x)
+
     return _Piece(
-        tabulate(wide, cells.edges, column.support)[0],
-        "a wide Student's t, since no candidate could be fitted",
-        2,
+        curve if sign > 0 else curve.mirror,
+        lambda x: exact(sign * x) - log_mass,
+        reference if any(isinstance(fit.model, UnitTilt) for fit in fits) else None,
+        _describe(fits, weights, data.columns[0], sign),
+        weights @ [fit.freedom.sum() for fit in fits] if fits else 2,
     )
+
+
+def _untilted(fit: Estimate, term: LogDensity) -> LogDensity:
+    if not isinstance(model := fit.model, UnitTilt):
+        return term
+    log_mass = np.log(np.diff(model.reference.cdf(fit.theta[: model.split], fit.cells.edges[[0, -1]])))
+    return lambda x: term(x) - model.tilt(fit.theta, x) + fit.log_total - log_mass
 
 
 def _wide_law(cells: Cells) -> LogDensity:
     """What a handful of values supports whatever their law: a Student's t a little wider than they are."""
-    counts = cells.expected_counts(np.full(len(cells.counts), 1 / len(cells.counts))) / cells.size
+    counts = cells.even_counts / cells.size
     mean = float(counts @ cells.centres)
     spread = float(np.sqrt(counts @ (cells.centres - mean) ** 2) * (1 + 1 / cells.size))
     law, theta = families.OpenFamily(families.STUDENT, mean, max(spread, cells.spread / 2)), np.log([1, 1, 6])
@@ -165,10 +212,12 @@ def _wide_law(cells: Cells) -> LogDensity:
     return lambda x: law.log_density(theta, x) - log_mass
 
 
-def _describe(fits: list[Estimate], weights: Array, column: Column) -> str:
+def _describe(fits: list[Estimate], weights: Array, column: Column, sign: int) -> str:
+    if not fits:
+        return "a wide Student's t, since no candidate could be fitted"
     best = fits[0].model
-    text = best.name
-    edges = column.to_user(np.array(best.ends(fits[0].theta)))
+    text = "mirrored " * (best.skew * sign < 0) + best.name
+    edges = column.to_user(sign * np.array(best.ends(fits[0].theta))[::sign])
     for side, edge, bound in zip(("lower", "upper"), edges, (column.low, column.high), strict=True):
         if edge != bound and abs(edge - column.origin) < 5 * (column.seen[1] - column.seen[0]):
             joint = "and" if "edge" in text else "with"

@@ -1,16 +1,47 @@
-"""An inferred edge stays soft: a sliver of mass lies past it, so no new value has density 0."""
+"""What lies past the rows: a sliver of mass beyond an inferred edge, and no tail that they don't support."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from entropdf.arrays import Array
+from entropdf.arrays import Array, logsumexp
+from entropdf.methods.auto.constants import TAILS
 from entropdf.models.curve import Tail
 from entropdf.models.parametric import Reference
 from entropdf.models.tabulate import LogDensity
 from entropdf.models.unit_tilt import UnitTilt
+from entropdf.training.cells import Cells
 from entropdf.training.scoring import Estimate
 
-SLIVER_SHAPE = 0.2  # a power tail never underflows, and this one keeps four moments
 _LADDER = np.r_[2.0 ** np.arange(-150.0, -0.9, 0.5), 1 - 2.0 ** np.arange(-1.5, -14, -0.5), 1]
+
+
+def averaged(weights: Array, terms: Sequence[LogDensity], cells: Cells) -> LogDensity:
+    """The weighted sum of densities, held under an envelope past the rows.
+
+    A tail rises above the envelope only where some row lies far out or is censored, and then only as far as
+    half of the weight agrees: a minor candidate must not take the mean away.
+    """
+    median, ends = cells.quartiles[1], cells.edges[[1, -2]]
+    distances, counts = np.abs(cells.centres - median), cells.even_counts
+    heavy = np.abs(ends - median).max() > TAILS.heavy * (counts @ distances) / cells.size
+    unbounded = heavy | cells.open_ended
+    reaches = np.maximum(np.abs(ends - median), cells.spread)
+
+    def log_density(x: Array) -> Array:
+        heights = np.array([term(x) for term in terms])
+        total = logsumexp(np.log(weights)[:, None] + heights)
+        past = np.flatnonzero((x < ends[0]) | (x > ends[1]))
+        side, heights = (x[past] > median).astype(int), heights[:, past]
+        excess = np.abs(x[past] - ends[side]) / (TAILS.reaches * reaches[side])
+        envelope = -(1 + TAILS.index) * np.log(excess) - np.log(cells.size * reaches[side])
+        order, points = np.argsort(heights, axis=0), np.arange(len(past))
+        agreed = heights[order[(np.cumsum(weights[order], 0) > 0.5).argmax(0), points], points]
+        agreed = np.where(unbounded[side], agreed + np.log(TAILS.over_median), -np.inf)
+        total[past] = np.minimum(total[past], np.fmax(envelope, agreed))
+        return total
+
+    return log_density
 
 
 def softened(fit: Estimate) -> tuple[LogDensity, Array]:
@@ -56,5 +87,5 @@ def _sliver(fit: Estimate, end: float, inwards: int) -> tuple[float, float, Tail
     steepness = min(
         scale / distances[rung], 1.0
     )  # 1 at a cliff, 1 / k where the density rises as a power k - 1
-    tail = Tail(scale, SLIVER_SHAPE * max(steepness, 0.25))
+    tail = Tail(scale, TAILS.sliver_shape * max(steepness, 0.25))
     return x[rung], max(log_heights[rung], -300.0), tail, min(steepness**3, 0.98)

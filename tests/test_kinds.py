@@ -122,6 +122,35 @@ def test_a_table_is_rounded_as_the_data_was(r):
     assert draws.mean() == pytest.approx(x.mean(), abs=0.06)
 
 
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda r, x: np.where(
+            r.random(len(x)) < 0.7, np.round(x, -2) + r.choice([95, 99], len(x)), np.round(x)
+        ),
+        lambda r, x: np.where(r.random(len(x)) < 0.7, np.round(x, -2) / 1.37, x),
+        lambda r, x: np.round(np.where(r.random(len(x)) < 0.4, np.round(x, -3) + x % 50, x), -1) + 10,
+        lambda r, x: np.round(2000 + np.round(x / 30) / 12, 4),
+    ],
+    ids=["prices", "deflated", "just past a thousand", "months"],
+)
+def test_a_table_repeats_what_the_data_repeats(r, draw):
+    x, fresh = (draw(r, r.lognormal(7.5, 0.4, n)) for n in (3000, 20_000))
+    draws, (values, counts) = (
+        entropdf.fit(x).sample_table(20_000, rng=0)["x"],
+        np.unique(x, return_counts=True),
+    )
+    common = values[counts > 4]
+    gaps = np.mean(draws == common[:, None], 1) - np.mean(fresh == common[:, None], 1)
+    assert np.abs(gaps).sum() < 0.18
+    assert stats.ks_2samp(draws, x).statistic < 0.02
+
+
+def test_a_value_seen_once_is_not_copied(r):
+    x = np.r_[r.normal(size=500), np.round(r.normal(size=500), 1)]
+    assert not np.isin(entropdf.fit(x).sample_table(20_000, rng=0)["x"], x[:500]).any()
+
+
 @pytest.mark.parametrize("dim", [1, 2])
 def test_outlier_scores_have_no_units(r, dim):
     x = np.c_[r.gamma(2, size=1000) * (r.random(1000) < 0.7), r.normal(size=1000)][:, :dim]

@@ -22,6 +22,7 @@ from entropdf.data.source import open_source
 from entropdf.data.table import ColumnKey
 from entropdf.data.totals import Totals
 from entropdf.density.density import Density
+from entropdf.density.heaps import with_heaps
 from entropdf.density.report import ColumnSummary, Report
 from entropdf.errors import DataError
 from entropdf.methods import resolve
@@ -84,6 +85,7 @@ def fit(
         fingerprint=f"{totals.digest} {settings} {__version__}",
     )
     result = chosen.fit(observations, effort, np.random.default_rng(rng))
+    observations = replace(observations, columns=with_heaps(observations.columns, reading.held, result.law))
     whole = reading.held if len(reading.held) == totals.rows else None
     notes = [*source.notes(), *data_notes(observations, totals, whole), *result.notes]
     if reading.rest and "streaming" not in chosen.honours:

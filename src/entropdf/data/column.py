@@ -20,7 +20,7 @@ KINDS = get_args(Kind)
 GAP = 0.5  # the width of a point mass's cell
 FARTHEST = 1e100  # in model coordinates; squares of it must not overflow
 LISTED_COUNTS = 2048  # a table resolves this many counts one by one, and interpolates past them
-_KEYS = "name origin scale low high periodic step atoms seen inferred grid digits"
+_KEYS = "name origin scale low high periodic step atoms seen inferred grid digits heaps"
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +40,7 @@ class Column(Record, saved=f"continuous: {_KEYS}"):
     inferred: tuple[bool, bool] = (False, False)  # whether each bound was inferred rather than declared
     grid: float = 0.0  # every value is the least one plus a multiple of this
     digits: tuple[float, ...] = ()  # where some last digits are favoured: the shares of successive multiples
+    heaps: Array | None = None  # (2, knots): a rising map that is level at each value that the data repeats
 
     @property
     def labels(self) -> Labels:
@@ -139,6 +140,11 @@ class Column(Record, saved=f"continuous: {_KEYS}"):
 
     def recorded(self, x: Array) -> Array:
         """Draws as the data would have recorded them."""
+        kept = self.at_atom(x)
+        if self.heaps is not None:
+            sources, targets = self.heaps
+            x = np.where(kept | (x < sources[0]) | (x > sources[-1]), x, np.interp(x, sources, targets))
+            kept |= np.isin(x, targets)
         if not self.grid:
             return x
         steps = (x - self.seen[0]) / self.grid
@@ -150,7 +156,7 @@ class Column(Record, saved=f"continuous: {_KEYS}"):
         steps = steps.clip(np.ceil(least - 1e-6), np.floor(most + 1e-6))
         decimals = 6 - int(np.floor(np.log10(self.grid)))  # 0.3, not 0.30000000000000004
         rounded = self.wrap(np.round(self.seen[0] + self.grid * steps, decimals)).clip(self.low, self.high)
-        return _whole(np.where(self.at_atom(x), x, rounded), self.grid, *self.seen, *self.atoms)
+        return _whole(np.where(kept, x, rounded), self.grid, *self.seen, *self.atoms)
 
     def within(self, side: Array) -> "Column":
         """The column bounded by two model coordinates. An end at a known value comes back exactly."""
@@ -228,4 +234,4 @@ class Category(Column, saved=f"category: {_KEYS} labels"):
 def _whole(x: Array, *known: float) -> Array:
     """Integers, if the known values are all whole."""
     fits = all(float(value).is_integer() for value in known) and np.abs(x).max(initial=0) < 2.0**62
-    return x.astype(np.int64) if fits else x
+    return np.round(x).astype(np.int64) if fits else x

@@ -137,7 +137,7 @@ def _continuous(column: Column, ordered: Array, exact: Array, ties: Ties) -> Des
         origin = float(nearest) if abs(nearest - median) < 30 * scale else origin
     column = replace(column, origin=origin, scale=scale, step=ties.step)
     if len(exact) and (grid := find_grid(np.sort(np.r_[column.seen[0], exact]), ties.step)):
-        multiples = np.round((exact[~np.isin(exact, atoms)] - column.seen[0]) / grid)
+        multiples = np.unique(np.round((exact[~np.isin(exact, atoms)] - column.seen[0]) / grid))
         column = replace(column, grid=grid, digits=find_digits(multiples, scale / grid))
     inner = (-np.inf, np.inf) if column.periodic else fences(others, MAX_OUTLIERS)
     return Description(column, ties, (min([inner[0], *atoms]), max([inner[1], *atoms])))

@@ -1,13 +1,19 @@
-"""How a column was written down: to which decimal, and whether some last digits were favoured."""
+"""How a column was written down: to which decimal, and which last digits and values were favoured."""
+
+from collections.abc import Callable
 
 import numpy as np
 from scipy import special
 
 from entropdf.arrays import Array
+from entropdf.data.column import Column
+from entropdf.data.shares import own_shares
 from entropdf.data.ties import tally
 
 PERIODS = (2, 4, 5, 10, 20, 50, 100, 200, 500, 1000)  # in steps of the grid
 EVIDENCE = 8.0  # nats
+MAX_ROWS = 50_000  # that heaps are read from
+LEAST_REPEATS = 0.02  # of the rows
 
 
 def find_grid(ordered: Array, step: float) -> float:
@@ -40,3 +46,30 @@ def find_digits(multiples: Array, spread: float) -> tuple[float, ...]:
         if (gain := evidence.max() + len(multiples) * np.log(period)) > best:
             best, shares = gain, counts + priors[evidence.argmax()]
     return tuple((shares / shares.sum()).tolist())
+
+
+def find_heaps(column: Column, values: Array, draw: Callable[[], Array]) -> Array | None:
+    """The knots of a rising map, `(2, knots)`, that gathers a model's draws on the values that repeat.
+
+    It is level at each such value for as long as its share. Values that were seen once leave no trace.
+    """
+    values = values[:: len(values) // MAX_ROWS + 1]
+    values = np.sort(values[np.isfinite(values) & ~column.at_atom(values)])
+    if len(values) < 2 or len((tallied := tally(values))[0]) > (1 - LEAST_REPEATS) * len(values):
+        return None
+    (places, repeats), draws = tallied, draw()
+    width, borders = max(column.step, column.grid, 1e-9 * column.scale), places[1:] / 2 + places[:-1] / 2
+    starts = np.maximum(places - width / 2, np.r_[column.low, borders])
+    stops = np.minimum(places + width / 2, np.r_[borders, column.high])
+    draws = np.sort(np.r_[starts[0], draws[~column.at_atom(draws)], stops[-1]])
+    levels = np.linspace(0, 1, len(draws))
+    # Gaps and the values' cells take turns.
+    edges = np.r_[draws[0], np.c_[starts, stops].ravel(), draws[-1]]
+    smooth, seen = np.interp(edges, draws, levels), np.r_[np.c_[0 * repeats, repeats].ravel(), 0]
+    counts, _ = own_shares(seen, len(values) * np.diff(smooth), np.maximum(np.diff(edges) / width, 1))
+    marks = np.linspace(0, len(draws) - 1, 33).astype(int)  # so that long gaps keep their shape
+    starts, stops, places = starts[repeats > 1], stops[repeats > 1], places[repeats > 1]
+    marks = draws[marks][starts.searchsorted(draws[marks], "right") == stops.searchsorted(draws[marks])]
+    sources, targets = np.r_[starts, starts, stops, stops, marks], np.r_[starts, places, places, stops, marks]
+    sources = np.interp(np.interp(sources, edges, np.r_[0, np.cumsum(counts)] / counts.sum()), levels, draws)
+    return np.sort([sources, targets])

@@ -100,6 +100,9 @@ def _are_levels(values: Array, counts: Array) -> bool:
         return False
     if len(values) < 5 or _unevenness(np.diff(values)) > 0.35:
         return True
+    kinks = (np.abs(np.diff(np.log(np.diff(values)))) > np.log(1.25)) & (counts[1:-1] >= 10)
+    if kinks.sum() >= min(4, 0.3 * len(kinks)):  # sparse tails skip steps, but common values don't
+        return True
     ends = counts[[0, -1]][values[[0, -1]] != 0]  # a law may be at its densest next to 0
     return len(values) <= 12 and ends.max() > max(counts.max() / 3, 4)
 

@@ -42,7 +42,7 @@ class LinkNetworks:
     batch: int = 128
     steps: int = 40  # in a round
     gain: float = 0.8  # the spread of the first layer at the start
-    rate: float = 8e-3
+    rate: float = 0.02
     decay: float = 100.0  # the weight decay, times the number of rows
     patience: int = 3  # rounds without a gain before the rate is halved
     worthwhile: float = 5e-4  # nats a row: the least gain that counts

@@ -10,7 +10,7 @@ from entropdf.data.observations import Observations
 from entropdf.data.table import ColumnKey
 from entropdf.density.model import Model
 from entropdf.errors import DataError
-from entropdf.methods.auto.chains import chain_order, fit_chain
+from entropdf.methods.auto.chains import chain_orders, fit_chain
 from entropdf.methods.auto.coordinates import Coordinates
 from entropdf.methods.auto.joint_constants import JOINT_PLANS
 from entropdf.models.law import Law
@@ -42,7 +42,7 @@ def with_map(model: Model, keys: Sequence[ColumnKey] | None) -> tuple[Law, float
         coordinates = Coordinates.of(data, "normal" if model.dim <= 12 else "fast", rng)
         x = coordinates.rows(data, rng)
         some, ones = x[: int(40_000 * np.sqrt(2 / model.dim))], np.ones(len(x))
-        order = chain_order(x, coordinates.margins, rng)[0] if best else order
+        order = chain_orders(x, coordinates.margins, rng)[0][0] if best else order
         advance()
         margins = [
             replace(one, parameters=one.parameters * len(some) / len(x)) for one in coordinates.margins

@@ -5,9 +5,12 @@ import numpy as np
 from entropdf.arrays import Array, Generator, softmax
 
 
-def held_out(rows: int, folds: int, share: float, rng: Generator) -> Array:
-    """`(folds, rows)` flags. Each fold holds out its own `share` of the rows; some may be in no fold."""
-    fold_of_row = ((rng.permutation(rows) + 0.5) / (rows * share)).astype(int)
+def held_out(rows: int, folds: int, share: float) -> Array:
+    """`(folds, rows)` flags. Each fold holds out its own `share` of rows that are in random order.
+
+    The first rows are taken first, so models that leave some untested can be compared on the others.
+    """
+    fold_of_row = ((np.arange(rows) + 0.5) / (rows * share)).astype(int)
     return fold_of_row == np.arange(folds)[:, None]
 
 

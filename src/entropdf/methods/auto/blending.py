@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from entropdf.arrays import Array, in_blocks, logsumexp, softmax
-from entropdf.methods.auto.joint_constants import BLENDING
+from entropdf.arrays import Array, logsumexp, softmax
+from entropdf.methods.auto.joint_constants import BLENDING, Blending, Family
 from entropdf.methods.base import Fit
 from entropdf.models.compound import Stack
 from entropdf.models.law import Law
@@ -16,38 +16,46 @@ from entropdf.training.validation import stacking_weights
 @dataclass(frozen=True)
 class Candidate:
     name: str
+    family: Family
     held_out: Array  # each row's log-density had it been left out; NaN where that is unknown
-    parameters: float
     build: Callable[[], Law]
-    price: float = 0.0  # nats: how much better it must do than a simpler model
+    parameters: float
+    freedom: float = 1  # the parameters that it pays for
+    spread: float = 0.0  # nats a row by which its folds differ, some of which their average wins back
     normaliser_error: float = 0.0
 
-    @classmethod
-    def tested(
-        cls, name: str, law: Law, parameters: float, tests: Array, price: float, error: float = 0.0
-    ) -> "Candidate":
-        return cls(name, in_blocks(law.logpdf, tests), parameters, lambda: law, price, error)
+    def expected(self, constants: Blending = BLENDING) -> Array:
+        """The held-out log-densities of the model that `build` gives."""
+        return self.held_out + constants.averaging.get(self.family, 0) * self.spread
+
+    def price(self, constants: Blending = BLENDING) -> float:
+        """In nats: how much better it must do than a simpler model."""
+        return constants.prices[self.family] + constants.parameter_price * np.log(max(self.freedom, 1))
 
 
-def blend(candidates: list[Candidate], weights: Array) -> Fit:
-    """Stacking, drawn towards the single best model.
+def weigh(
+    candidates: list[Candidate], weights: Array, constants: Blending = BLENDING
+) -> tuple[list[int], Array]:
+    """The positions of those worth blending, and their shares: stacking, drawn towards the best few.
 
     Plain stacking spreads its weight over models that differ only by noise, which loses accuracy and
     slows every query.
     """
-    held_out = np.array([candidate.held_out for candidate in candidates])
+    held_out = np.array([candidate.expected(constants) for candidate in candidates])
     tested = ~np.isnan(held_out).any(0)
     size, held_out, weights = weights.sum(), held_out[:, tested], weights[tested]
     held_out = np.maximum(held_out, logsumexp(held_out) - np.log(len(candidates)) - 4)
-    held_out -= np.array([[candidate.price / size] for candidate in candidates])
-    prior = softmax(held_out @ weights / (BLENDING.temperature * (weights.sum() / 200) ** 0.3))
-    shares = stacking_weights(held_out, weights, BLENDING.pull * weights.sum() * prior)
-    order = [
-        index
-        for index in np.argsort(-shares)[: BLENDING.members]
-        if shares[index] >= min(BLENDING.least_share, shares.max() / 2)
-    ]
-    kept, shares = [candidates[index] for index in order], shares[order] / shares[order].sum()
+    held_out -= np.array([[candidate.price(constants) / size] for candidate in candidates])
+    prior = softmax(held_out @ weights / (constants.temperature * (weights.sum() / 200) ** constants.warming))
+    shares = stacking_weights(held_out, weights, constants.pull * weights.sum() * prior)
+    least = min(constants.least_share, shares.max() / 2)
+    order = [int(index) for index in np.argsort(-shares)[: constants.members] if shares[index] >= least]
+    return order, shares[order] / shares[order].sum()
+
+
+def blend(candidates: list[Candidate], weights: Array) -> Fit:
+    order, shares = weigh(candidates, weights)
+    kept = [candidates[index] for index in order]
     summary = kept[0].name
     if len(kept) > 1:
         summary = "a blend of " + ", ".join(

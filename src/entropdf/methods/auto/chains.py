@@ -6,7 +6,7 @@ import numpy as np
 
 from entropdf.arrays import Array, Generator
 from entropdf.methods.auto.margins import Margin
-from entropdf.methods.auto.ordering import ORDERING_ROWS, best_order, entropy
+from entropdf.methods.auto.ordering import ORDERING_ROWS, best_orders, entropy
 from entropdf.methods.base import Effort
 from entropdf.models.additive import Additive
 from entropdf.models.chain import Chain
@@ -23,6 +23,7 @@ class ChainFit:
     chain: Chain
     held_out: Array  # an estimate of each row's log-density had it been left out
     parameters: float
+    spread: float = 0.0  # nats a row between the members of its networks
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,8 @@ class _Target:
     linear: list[int]
 
 
-def chain_order(x: Array, margins: list[Margin], rng: Generator) -> tuple[list[int], float]:
-    """Categories first, from the fewest levels up, then the others in their best order; and their entropy."""
+def chain_orders(x: Array, margins: list[Margin], rng: Generator) -> list[tuple[list[int], float]]:
+    """Good orders, best first, each with its entropy. Categories lead, from the fewest levels up."""
     cells = [margin.encoding.column for margin in margins]
     first = sorted(
         (j for j, c in enumerate(cells) if c and c.kind == "category"),
@@ -44,11 +45,11 @@ def chain_order(x: Array, margins: list[Margin], rng: Generator) -> tuple[list[i
     )
     rest = [j for j in range(len(margins)) if j not in first]
     if len(rest) < 2:
-        return first + rest, 0.0
+        return [(first + rest, 0.0)]
     opened, gentle = to_scores(tuple(margins[j].warps[0] for j in rest), x[:ORDERING_ROWS, rest])
     scores, log_slopes = to_scores(tuple(margins[j].curve for j in rest), x[:ORDERING_ROWS, rest])
-    order, cost = best_order(opened, scores, log_slopes - gentle, rng)
-    return first + [rest[k] for k in order], cost
+    found = best_orders(opened, scores, log_slopes - gentle, rng)
+    return [(first + [rest[k] for k in order], cost) for order, cost in found]
 
 
 def fit_chain(

@@ -1,8 +1,12 @@
 """temp"""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
 
 from entropdf.methods.base import Effort
+
+Family = Literal["mixture", "chain", "networks", "tilt", "sample", "all rows"]
 
 
 @dataclass(frozen=True)
@@ -13,6 +17,7 @@ class JointPlan:
     folds: int = 5  # of the mixtures
     parts: int = 96  # of a mixture, at most
     groups: int = 8  # rounds of additions to each regression
+    orders: int = 3  # of a chain of up to four columns, at most
     rotated: int = 8  # columns, at most, for which a rotation is sought
     tilted: int = 4  # columns, at most, for which a tilted normal law is tried
     networks: bool = True  # without them, only the links of discrete columns get any
@@ -23,10 +28,10 @@ class JointPlan:
 
 JOINT_PLANS = {
     "fast": JointPlan(
-        4000, 2, 16, 4, rotated=2, tilted=0, networks=False, members=2, rounds=24, margins="fast"
+        4000, 2, 16, 4, orders=1, rotated=2, tilted=0, networks=False, members=2, rounds=24, margins="fast"
     ),
     "normal": JointPlan(),
-    "thorough": JointPlan(45_000, 8, 128, 14, rotated=12, tilted=6, members=8, rounds=500),
+    "thorough": JointPlan(45_000, 8, 128, 14, orders=6, rotated=12, tilted=6, members=8, rounds=500),
 }
 
 
@@ -46,7 +51,7 @@ class LinkNetworks:
     decay: float = 100.0  # the weight decay, times the number of rows
     patience: int = 3  # rounds without a gain before the rate is halved
     worthwhile: float = 5e-4  # nats a row: the least gain that counts
-    price: float = 1.0  # nats for each member, whose stopping point flatters it
+    price: float = 1.5  # nats for each member, whose stopping point flatters it
 
 
 NETWORKS = LinkNetworks()
@@ -56,15 +61,27 @@ NETWORKS = LinkNetworks()
 class Blending:
     """How the models of several columns are weighed."""
 
+    # In nats. "sample" is for a model of large data that takes its margins or regressions from a sample.
+    prices: Mapping[Family, float] = field(
+        default_factory=lambda: {
+            "mixture": 1,
+            "chain": 0,
+            "networks": 4,
+            "tilt": 10.5,
+            "sample": 20,
+            "all rows": 0,
+        }
+    )
     parameter_price: float = 4.0  # nats for each e-fold of a model's parameters
-    network_price: float = 4.0  # nats
-    tilt_price: float = 10.5  # nats
-    sample_price: float = 20.0  # nats, for what a model of large data still takes from a sample alone
-    temperature: float = 5.0  # nats, at 200 rows: of the pull towards the single best model
-    pull: float = 0.05  # the strength of that pull, as a share of the rows
+    # The share of the spread between a model's folds that their average wins back.
+    averaging: Mapping[Family, float] = field(
+        default_factory=lambda: {"mixture": 0.25, "networks": 0.5, "tilt": 0.5}
+    )
+    temperature: float = 5.0  # nats, at 200 rows: of the pull towards the best models
+    warming: float = 0.3  # the power of the rows with which that grows
+    pull: float = 0.05  # its strength, as a share of the rows
     least_share: float = 0.1
     members: int = 4  # at most
-    averaging_gain: float = 0.25  # of a fold's overfit: what all rows, and averaging folds, win back
 
 
 BLENDING = Blending()

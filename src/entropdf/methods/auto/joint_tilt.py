@@ -1,11 +1,11 @@
 """Tilt a fitted reference with networks that see all columns at once, with λ0 by importance sampling."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
 from entropdf.arrays import Array, Generator, in_blocks, logsumexp
+from entropdf.methods.auto.blending import Candidate
 from entropdf.models.network import Network, initial_layers
 from entropdf.models.student_mixture import StudentMixture
 from entropdf.models.tilted import Tilted
@@ -23,18 +23,10 @@ REPLICATES, DRAWS = 8, 2**12
 LEAST_ACCEPTANCE = 0.07
 
 
-@dataclass(frozen=True)
-class TiltFit:
-    law: Tilted
-    held_out: Array
-    parameters: int
-    normaliser_error: float
-
-
-def fit_tilt(reference: StudentMixture, x: Array, weights: Array, rounds: int, rng: Generator) -> TiltFit:
+def fit_tilt(reference: StudentMixture, x: Array, weights: Array, rounds: int, rng: Generator) -> Candidate:
     """One network for each fold; together they are the constraints, with equal multipliers."""
     centre, spread = np.median(x, 0), np.diff(np.quantile(x, [0.1, 0.9], axis=0), axis=0)[0] / 2.56 + 1e-12
-    tests = held_out(len(x), FOLDS, min(0.2, TEST_ROWS / len(x)), rng)
+    tests = held_out(len(x), FOLDS, min(0.2, TEST_ROWS / len(x)))
     draw, (test_rows, test_mass) = (
         RowSampler(weights * ~tests, rng),
         padded_blocks(tests, weights, TEST_ROWS)[0],
@@ -93,7 +85,9 @@ def fit_tilt(reference: StudentMixture, x: Array, weights: Array, rounds: int, r
     law = Tilted(
         reference, network, multipliers / FOLDS, float(logsumexp(estimates) - np.log(REPLICATES)), ceiling
     )
-    return TiltFit(law, tested, network.parameters, float(estimates.std(ddof=1) / np.sqrt(REPLICATES)))
+    between = float(np.minimum(logsumexp(own.T) - np.log(FOLDS) - own.mean(1), 1) @ weights / weights.sum())
+    name, error = "a normal law tilted by networks", float(estimates.std(ddof=1) / np.sqrt(REPLICATES))
+    return Candidate(name, "tilt", tested, lambda: law, network.parameters, 1, between, error)
 
 
 def _ceiling(at_draws: Array, at_rows: Array) -> float:

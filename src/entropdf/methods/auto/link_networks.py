@@ -10,7 +10,7 @@ import numpy as np
 
 from entropdf.arrays import Array, Generator, logsumexp
 from entropdf.methods.auto.chains import ChainFit
-from entropdf.methods.auto.joint_constants import NETWORKS, JointPlan
+from entropdf.methods.auto.joint_constants import BLENDING, NETWORKS, JointPlan
 from entropdf.models.chain import Chain
 from entropdf.models.heads import PLAIN_SHARE, Head, describe_pieces
 from entropdf.models.link import Link, LinkLaws
@@ -138,8 +138,8 @@ def _parents(laws: LinkLaws, values: Array, j: int) -> tuple[int, ...]:
 
 def _with_network(
     weights: Array, tests: Array, plan: JointPlan, task: _Task, rng: Generator
-) -> tuple[Link, Array]:
-    """The link, and each tested row's gain. It keeps its networks only if they gain."""
+) -> tuple[Link, Any]:
+    """The link, which keeps its networks only if they gain; and each tested row's gain, then their spread."""
     size, draw = weights.sum(), RowSampler(weights * ~tests, rng)
     blocks = [task.batch(*block) for block in padded_blocks(tests, weights, 256)]
     schedule = Plateaus(NETWORKS.rate, NETWORKS.patience + min(len(weights) // 2500, 4), NETWORKS.worthwhile)
@@ -167,16 +167,14 @@ def _with_network(
     )
     # The average does better than its members, by as much on any row as on those that all of them trained on.
     averaged = np.minimum(logsumexp(gains) - np.log(len(gains)) - gains.mean(0), 1)
-    gain = (gains * tests).sum(0) + np.average(averaged[~tested], weights=weights[~tested])
-    share = (
-        stacking_weights(np.array([gain, 0 * gain])[:, tested], weights[tested])[0]
-        if not head.pieces
-        else 1.0
-    )
+    gain, spread = (gains * tests).sum(0), float(np.average(averaged[~tested], weights=weights[~tested]))
+    share, bonus = 1.0, BLENDING.averaging["networks"] * spread
+    if not head.pieces:
+        share = stacking_weights(np.array([gain + bonus, 0 * gain])[:, tested], weights[tested])[0]
     gain = np.logaddexp(gain + np.log(share + 1e-12), np.log1p(-share + 1e-12)) * tested
-    if gain @ weights <= NETWORKS.price * len(tests):
-        return link, 0 * gain
-    return replace(link, head=replace(head, share=min(share**0.5, head.share))), gain
+    if (gain + share * bonus * tested) @ weights <= NETWORKS.price * len(tests):
+        return link, 0.0
+    return replace(link, head=replace(head, share=min(share**0.5, head.share))), np.r_[gain, share * spread]
 
 
 def _for_links(
@@ -219,23 +217,23 @@ def _for_links(
             own,
         )
 
-    links, gains = list(chain.links), []
-    for job, (links[job[0]], gain) in zip(jobs, on_all_cores(run, jobs, fewest=2), strict=True):
-        gains.append(gain)
+    results = dict(zip((job[0] for job in jobs), on_all_cores(run, jobs, fewest=2), strict=True))
+    links, gains = zip(*(results.get(j, (link, 0.0)) for j, link in enumerate(chain.links)), strict=True)
     return replace(chain, links=tuple(links)), sum(gains)
 
 
 def add_networks(fit: ChainFit, x: Array, weights: Array, plan: JointPlan, rng: Generator) -> ChainFit:
     share = min(0.8 / plan.members, max(0.4 / plan.members, 300 / len(x)), 3000 / len(x))
-    tests = held_out(len(x), plan.members, share, rng)
+    tests = held_out(len(x), plan.members, share)
     chain, gains = _for_links(partial(_with_network, weights, tests, plan), fit.chain, x, plan.networks, rng)
     if not np.any(gains):
         return fit
     parameters = fit.parameters + sum(link.head.parameters for link in chain.links if link.head)
     return ChainFit(
         chain,
-        np.where(tests.any(0), fit.held_out + gains, np.nan),
+        np.where(tests.any(0), fit.held_out + gains[:-1], np.nan),
         parameters,
+        gains[-1],
     )
 
 

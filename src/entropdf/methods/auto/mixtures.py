@@ -21,6 +21,7 @@ class MixtureFit:
     state: Mixtures
     shrinkage: Shrinkage
     held_out: Array  # each row's log-density under the fold that left it out; NaN if none did
+    overfit: float  # nats a row
     score: float
 
     @property
@@ -39,7 +40,7 @@ class MixtureFit:
 
 def grow_mixtures(x: Array, weights: Array, folds: int, rng: Generator) -> Iterator[MixtureFit]:
     """Ever larger mixtures; the caller stops when they no longer gain."""
-    rows, tests = Expectation(x), held_out(len(x), folds, 1 / folds, rng)
+    rows, tests = Expectation(x), held_out(len(x), folds, 1 / folds)
     training, shrinkage = weights * ~tests, Shrinkage()
     tolerance = 0.05 + 1.5e-4 * weights.sum()
 
@@ -47,10 +48,9 @@ def grow_mixtures(x: Array, weights: Array, folds: int, rng: Generator) -> Itera
         log_densities = rows.log_densities(state)
         tested = (log_densities * tests).sum(0)
         overfit = (log_densities * ~tests).sum(0) / (folds - 1) - tested
-        tested = tested + BLENDING.averaging_gain * np.maximum(
-            np.minimum(overfit, 10) @ weights / weights.sum(), 0
-        )
-        return MixtureFit(rows, weights, state, shrinkage, tested, robust_mean(tested, weights))
+        overfit = max(np.minimum(overfit, 10) @ weights / weights.sum(), 0)
+        score = robust_mean(tested, weights) + BLENDING.averaging["mixture"] * overfit
+        return MixtureFit(rows, weights, state, shrinkage, tested, overfit, score)
 
     state = rows.single(training, shrinkage)
     for parts in SIZES:

@@ -10,12 +10,12 @@ from entropdf import archive
 from entropdf.arrays import Array, Generator
 from entropdf.data.observations import Observations
 from entropdf.errors import DataError
-from entropdf.methods.auto.blending import Candidate, blend
+from entropdf.methods.auto.blending import blend
 from entropdf.methods.auto.coordinates import Coordinates
-from entropdf.methods.auto.joint_constants import BLENDING, JOINT_PLANS, JointPlan
+from entropdf.methods.auto.joint_constants import JOINT_PLANS, JointPlan
 from entropdf.methods.auto.margins import Margin
 from entropdf.methods.auto.race import STAGES, Race
-from entropdf.methods.auto.refinement import Refinement
+from entropdf.methods.auto.refinement import Refinement, tested
 from entropdf.methods.base import Effort, Fit
 from entropdf.models.compound import Stack
 from entropdf.models.law import Law
@@ -109,9 +109,8 @@ def _race_and_refine(
                 archive.write(saved, path)
             advance()
     name = "the blend that won on a sample" if isinstance(saved.law, Stack) else saved.summary
-    first = Candidate.tested(
-        name, saved.law, saved.parameters, x[tests], 1.5 * BLENDING.sample_price, saved.normaliser_error
-    )
+    first = tested(name, "sample", saved.law, saved.parameters, x[tests])
+    first = replace(first, freedom=10, normaliser_error=saved.normaliser_error)
     return blend([first, *saved.refinement.candidates(x[tests])], weights[tests])
 
 

@@ -1,5 +1,8 @@
 """Choose the order of a chain."""
 
+from collections.abc import Iterable, Sequence
+from itertools import permutations
+
 import numpy as np
 
 from entropdf.arrays import Array, Generator
@@ -7,6 +10,7 @@ from entropdf.training.additive import Design
 from entropdf.training.scoring import solve
 
 NEIGHBOURS = 5
+LISTED = 4  # columns, up to which every order is tried
 ORDERING_ROWS = 2000
 
 
@@ -41,7 +45,7 @@ def conditional_entropy(targets: Array, features: Array, gram: Array) -> Array:
     return np.minimum(steady, entropy(residuals * np.exp(-log_scales)) + log_scales.mean(1) + 2 * price)
 
 
-def best_order(x: Array, scores: Array, log_slopes: Array, rng: Generator) -> tuple[list[int], float]:
+def best_orders(x: Array, scores: Array, log_slopes: Array, rng: Generator) -> list[tuple[list[int], float]]:
     """The order of least total entropy, and that total. A column may be modelled as its normal score."""
     dim, design = x.shape[1], Design(x)
     probes = np.array([design.probe(j) for j in range(dim)])[:, : max(min(len(x) // 25, 6), 1)]
@@ -65,11 +69,20 @@ def best_order(x: Array, scores: Array, log_slopes: Array, rng: Generator) -> tu
         for subset in range(len(table)):  # a link need not use every column that it may
             table[subset] = min(table[subset & ~(1 << bit)] for bit in range(len(near) + 1))
         tables.append(table)
-    searches = [
-        _descend(rng.permutation(dim).tolist(), neighbours, tables)
-        for _ in range(min(4 * dim, 600 // dim + 1))
-    ]
-    return min(searches, key=lambda search: search[1])
+    orders: Iterable[Sequence[int]] = permutations(range(dim))
+    if dim > LISTED:
+        starts = (rng.permutation(dim).tolist() for _ in range(min(4 * dim, 600 // dim + 1)))
+        orders = [_descend(start, neighbours, tables) for start in starts]
+
+    def total(order: Sequence[int]) -> float:
+        subsets = (
+            sum(1 << bit for bit, k in enumerate(neighbours[j]) if k in order[:place])
+            for place, j in enumerate(order)
+        )
+        return round(sum(tables[j][subset] for j, subset in zip(order, subsets, strict=True)), 9)
+
+    # Orders of equal entropy give their links the same parents.
+    return [(order, cost) for cost, order in sorted({total(order): list(order) for order in orders}.items())]
 
 
 def _neighbours(j: int, y: Array, probes: Array) -> list[int]:
@@ -91,9 +104,7 @@ def _neighbours(j: int, y: Array, probes: Array) -> list[int]:
     return chosen
 
 
-def _descend(
-    order: list[int], neighbours: list[list[int]], tables: list[list[float]]
-) -> tuple[list[int], float]:
+def _descend(order: list[int], neighbours: list[list[int]], tables: list[list[float]]) -> list[int]:
     """Move one column at a time to its best place, until none gains."""
     bits = [{k: 1 << bit for bit, k in enumerate(near)} for near in neighbours]
     improved = True
@@ -113,5 +124,4 @@ def _descend(
             if costs[best := int(np.argmin(costs))] < costs[place] - 1e-9:
                 place, improved = best, True
             order.insert(place, j)
-    total = sum(tables[j][sum(bits[j].get(k, 0) for k in order[:place])] for place, j in enumerate(order))
-    return order, total
+    return order

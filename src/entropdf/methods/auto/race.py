@@ -7,18 +7,18 @@ import numpy as np
 
 from entropdf.arrays import Array, Generator
 from entropdf.methods.auto.blending import Candidate
-from entropdf.methods.auto.chains import ChainFit, chain_order, fit_chain
-from entropdf.methods.auto.joint_constants import BLENDING, JointPlan
+from entropdf.methods.auto.chains import ChainFit, chain_orders, fit_chain
+from entropdf.methods.auto.joint_constants import Family, JointPlan
 from entropdf.methods.auto.margins import Margin
 from entropdf.methods.auto.mixtures import MixtureFit, grow_mixtures
 from entropdf.methods.auto.refinement import Refinement
 from entropdf.methods.auto.rotation import best_frame
 from entropdf.models.compound import Margins, Warped, to_scores
-from entropdf.models.law import Law
 from entropdf.training.em import fit_mixture
 from entropdf.training.validation import robust_mean
 
 STAGES = 5
+CLOSE_ORDERS = 0.1  # nats a row
 MAX_TILT_ERROR = 0.003
 
 
@@ -31,22 +31,13 @@ class _View:
     log_slopes: Array  # of each row, less what the warps have learned from these rows
     name: str = ""
 
-    def candidate(
-        self,
-        name: str,
-        held_out: Array,
-        parameters: float,
-        build: Callable[[], Law],
-        price: float,
-        error: float = 0.0,
-    ) -> Candidate:
-        return Candidate(
-            name + self.name,
-            held_out + self.log_slopes,
-            parameters,
-            lambda: Warped.around(self.warps, build()),
-            price,
-            error,
+    def unwarped(self, candidate: Candidate) -> Candidate:
+        """A model of this view, as one of the rows themselves."""
+        return replace(
+            candidate,
+            name=candidate.name + self.name,
+            held_out=candidate.held_out + self.log_slopes,
+            build=lambda: Warped.around(self.warps, candidate.build()),
         )
 
 
@@ -57,14 +48,16 @@ class _Mixtures:
         self.race, self.view = race, view
         folds = race.plan.folds if race.size < 4000 else max((race.plan.folds + 1) // 2, 2)
         self._growth, self.fits = grow_mixtures(view.x, race.weights, folds, race.rng), list[MixtureFit]()
+        self._candidates: list[Candidate] = []
 
     @property
     def best(self) -> MixtureFit:
-        return max(self.fits, key=lambda fit: fit.score - _price(fit.state[0].parameters) / self.race.size)
+        prices = np.array([candidate.price() for candidate in self._candidates]) / self.race.size
+        return self.fits[int(np.argmax([fit.score for fit in self.fits] - prices))]
 
     @property
     def score(self) -> float:
-        return self.race.score(max(self.fits, key=lambda fit: fit.score).held_out + self.view.log_slopes)
+        return max(map(self.race.score, self._candidates))
 
     def _promising(self) -> bool:
         if len(self.fits) < 4:
@@ -81,13 +74,8 @@ class _Mixtures:
         ):
             self.fits.append(fit)
             name, count = str(fit.state[0]), fit.state[0].parameters
-            self.race.candidates.append(
-                self.view.candidate(name, fit.held_out, count, fit.finish, 1 + _price(count))
-            )
-
-
-def _price(parameters: float) -> float:
-    return BLENDING.parameter_price * np.log(max(parameters, 1))
+            candidate = Candidate(name, "mixture", fit.held_out, fit.finish, count, count, fit.overfit)
+            self._candidates.append(self.race.enter(self.view, candidate))
 
 
 class Race:
@@ -106,60 +94,69 @@ class Race:
         self.dim, self.size = x.shape[1], weights.sum()
         self.candidates: list[Candidate] = []
         self.smooth = not any(margin.encoding.column for margin in margins)
-        self._gentle = self._view([margin.warps[0] for margin in margins])
-        scores = self._view([margin.curve for margin in margins], " of the columns' normal scores")
+        self._gentle = self._view(tuple(margin.warps[0] for margin in margins))
+        scores = self._view(tuple(margin.curve for margin in margins), " of the columns' normal scores")
         self._mixtures = [_Mixtures(self, view) for view in (self._gentle, scores) if self.smooth]
         for mixtures in self._mixtures:
             mixtures.grow(min(4, plan.parts))
         advance()
-        self._chain, self._chain_view = self._chains()
+        self._chains = self._fit_chains()
         advance()
         for mixtures in sorted(self._mixtures, key=lambda mixtures: -mixtures.score):
             mixtures.grow(plan.parts)
         advance()
         if not self.smooth or (plan.networks and self.size >= 100):
-            self._networks()
+            self._add_networks()
         advance()
         if self.smooth and self.dim <= plan.tilted and self.size >= 100:
-            self._tilt()
+            self._fit_tilt()
         advance()
 
-    def _view(self, warps: list, name: str = "") -> _View:
-        z, log_slopes = to_scores(tuple(warps), self.x)
+    def _view(self, warps: Margins, name: str = "") -> _View:
+        z, log_slopes = to_scores(warps, self.x)
         learned = sum(
             max(one.parameters - 2, 0)
             for one, warp in zip(self.margins, warps, strict=True)
             if warp is one.curve
         )
-        return _View(tuple(warps), z, log_slopes.sum(1) - learned / self.size, name)
+        return _View(warps, z, log_slopes.sum(1) - learned / self.size, name)
 
-    def score(self, held_out: Array) -> float:
+    def enter(self, view: _View, candidate: Candidate) -> Candidate:
+        self.candidates.append(view.unwarped(candidate))
+        return self.candidates[-1]
+
+    def score(self, candidate: Candidate) -> float:
         """Nats a row ahead of the first candidate, on the rows that were tested."""
-        tested = ~np.isnan(held_out)
-        return robust_mean((held_out - self.candidates[0].held_out)[tested], self.weights[tested])
+        lead = candidate.expected() - self.candidates[0].expected()
+        return robust_mean(lead[~np.isnan(lead)], self.weights[~np.isnan(lead)])
 
     @property
     def best_score(self) -> float:
-        return max(self.score(candidate.held_out) for candidate in self.candidates)
+        return max(map(self.score, self.candidates))
 
     def refinement(self) -> Refinement:
         """The models that more rows could improve."""
         close = [mixtures for mixtures in self._mixtures if mixtures.score > self.best_score - 0.05]
         mixtures = tuple((one.view.warps, one.view.name, one.best.finish()) for one in close)
-        chains = (
-            ((self._chain_view.warps, self._chain.chain),) if self.plan.networks or not self.smooth else ()
+        chains = tuple(
+            (view.warps, fit.chain) for fit, view in self._chains if self.plan.networks or not self.smooth
         )
         reach = np.array([self.x.min(0), self.x.max(0)]) + np.ptp(self.x, axis=0) * [[-2], [2]]
         return Refinement(mixtures, chains, self.plan.networks, reach)
 
-    def _chains(self) -> tuple[ChainFit, _View]:
+    def _fit_chains(self) -> list[tuple[ChainFit, _View]]:
+        """Gives those that are to get networks: the best one and, of two columns, both orders."""
         plan, weights, rng = self.plan, self.weights, self.rng
         effort = plan.margins if self.dim <= 4 and self.size > 3000 else "fast"
-        order, cost = chain_order(self.x, self.margins, rng)
-        plain = _View((None,) * self.dim, self.x, np.zeros(len(self.x)))
-        fits = [(fit_chain(self.x, weights, order, self.margins, plan.groups, effort, rng), plain)]
+        orders = chain_orders(self.x, self.margins, rng)[: plan.orders if self.dim <= 4 else 1]
+        plain, least = self._view((None,) * self.dim), orders[0][1]
+        fits = [
+            (fit_chain(self.x, weights, order, self.margins, plan.groups, effort, rng), plain)
+            for order, entropy in orders
+            if entropy < least + CLOSE_ORDERS or self.dim == 2
+        ]
         rotate = self.smooth and self.dim <= plan.rotated and self.size >= 30 * self.dim
-        if rotate and (frame := best_frame(self._gentle.x, cost, rng)) is not None:
+        if rotate and (frame := best_frame(self._gentle.x, least, rng)) is not None:
             z = self._gentle.x @ frame.T
             margins = [
                 Margin.of_values(values, weights, "fast" if j else effort, rng)
@@ -170,41 +167,35 @@ class Race:
                 replace(fit.chain, frame=frame), fit.held_out + np.linalg.slogdet(frame)[1], fit.parameters
             )
             fits.append((fit, replace(self._gentle, name=" on rotated columns")))
-        for fit, view in fits:
-            self._enter_chain(fit, view, "regressions", _price(fit.parameters))
-        return max(fits, key=lambda pair: self.score(pair[0].held_out + pair[1].log_slopes))
+        scores = [self.score(self.enter(view, _of_chain(fit, fit))) for fit, view in fits]
+        return [
+            (fit, view)
+            for (fit, view), score in zip(fits, scores, strict=True)
+            if score == max(scores) or (self.dim == 2 and view is plain)
+        ]
 
-    def _enter_chain(self, fit: ChainFit, view: _View, kind: str, price: float) -> None:
-        self.candidates.append(
-            view.candidate(f"a chain of {kind}", fit.held_out, fit.parameters, lambda: fit.chain, price)
-        )
-
-    def _networks(self) -> None:
+    def _add_networks(self) -> None:
         from entropdf.methods.auto.link_networks import add_networks
 
-        plain, view = self._chain, self._chain_view
-        self._chain = add_networks(plain, view.x, self.weights, self.plan, self.rng)
-        if self._chain is not plain:
-            self.candidates *= self.smooth  # each link has weighed its networks against its regression
-            self._enter_chain(
-                self._chain,
-                view,
-                "regressions and networks",
-                BLENDING.network_price + _price(plain.parameters),
-            )
+        for index, (plain, view) in enumerate(self._chains):
+            if (fit := add_networks(plain, view.x, self.weights, self.plan, self.rng)) is not plain:
+                self._chains[index] = fit, view
+                self.enter(view, _of_chain(fit, plain))
 
-    def _tilt(self) -> None:
+    def _fit_tilt(self) -> None:
         from entropdf.methods.auto.joint_tilt import fit_tilt
 
-        view = self._gentle
+        view = max(self._mixtures, key=lambda mixtures: mixtures.score).view
         normal = fit_mixture(view.x, self.weights, 1, self.rng)
-        fit = fit_tilt(
-            replace(normal, shapes=1.5 * normal.shapes), view.x, self.weights, self.plan.rounds, self.rng
-        )
-        if fit.normaliser_error < MAX_TILT_ERROR:
-            name, price = "a normal law tilted by networks", BLENDING.tilt_price
-            self.candidates.append(
-                view.candidate(
-                    name, fit.held_out, fit.parameters, lambda: fit.law, price, fit.normaliser_error
-                )
-            )
+        reference = replace(normal, shapes=1.5 * normal.shapes)
+        candidate = fit_tilt(reference, view.x, self.weights, self.plan.rounds, self.rng)
+        if candidate.normaliser_error < MAX_TILT_ERROR:
+            self.enter(view, candidate)
+
+
+def _of_chain(fit: ChainFit, regressions: ChainFit) -> Candidate:
+    name = "a chain of regressions" + " and networks" * (fit is not regressions)
+    family: Family = "chain" if fit is regressions else "networks"
+    return Candidate(
+        name, family, fit.held_out, lambda: fit.chain, fit.parameters, regressions.parameters, fit.spread
+    )

@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from entropdf.arrays import Array, Generator
+from entropdf.arrays import Array, Generator, in_blocks
 from entropdf.methods.auto.blending import Candidate
-from entropdf.methods.auto.joint_constants import BLENDING
+from entropdf.methods.auto.joint_constants import Family
 from entropdf.models.chain import Chain
 from entropdf.models.compound import Margins, Warped, to_scores
+from entropdf.models.law import Law
 from entropdf.models.student_mixture import StudentMixture
 from entropdf.record import Record
 from entropdf.training.em import absorb
@@ -50,15 +51,18 @@ class Refinement(Record, saved="refinement: mixtures chains all_links reach buck
 
     def candidates(self, tests: Array) -> list[Candidate]:
         """A model pays for whatever it still takes from the sample alone: the test rows are too few to."""
-        price = BLENDING.sample_price
         laws = [
-            (f"{law}{name}", Warped.around(warps, law), law.parameters, price * bool(name))
+            (f"{law}{name}", Warped.around(warps, law), law.parameters, bool(name))
             for warps, name, law in self.mixtures
         ]
         for warps, chain in self.chains:
             count = sum(link.head.parameters for link in chain.links if link.head)
-            laws.append(("a chain of regressions and networks", Warped.around(warps, chain), count, price))
+            laws.append(("a chain of regressions and networks", Warped.around(warps, chain), count, True))
         return [
-            Candidate.tested(f"{name} trained on all rows", law, count, tests, price)
-            for name, law, count, price in laws
+            tested(f"{name} trained on all rows", "sample" if sampled else "all rows", law, count, tests)
+            for name, law, count, sampled in laws
         ]
+
+
+def tested(name: str, family: Family, law: Law, parameters: float, tests: Array) -> Candidate:
+    return Candidate(name, family, in_blocks(law.logpdf, tests), lambda: law, parameters)

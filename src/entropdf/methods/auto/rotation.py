@@ -7,7 +7,7 @@ import numpy as np
 from scipy import optimize
 
 from entropdf.arrays import Array, Generator
-from entropdf.methods.auto.ordering import ORDERING_ROWS, best_order, conditional_entropy, entropy
+from entropdf.methods.auto.ordering import ORDERING_ROWS, best_orders, conditional_entropy, entropy
 from entropdf.training.additive import smooth_functions
 from entropdf.training.scoring import solve
 
@@ -22,7 +22,7 @@ def best_frame(x: Array, to_beat: float, rng: Generator) -> Array | None:
 
     def ordered(frame: Array) -> tuple[float, Array]:
         z = some @ frame.T
-        order, cost = best_order(z, z, np.zeros_like(z), rng)
+        order, cost = best_orders(z, z, np.zeros_like(z), rng)[0]
         return cost - np.linalg.slogdet(frame)[1], frame[order]
 
     options = [ordered(_pairwise(x))]

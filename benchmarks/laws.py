@@ -15,7 +15,7 @@ class Law:
 
 
 def frozen(law):
-    return Law(lambda x: law.logpdf(x[:, 0]), lambda n, rng: law.rvs((n, 1), random_state=rng))
+    return Law(lambda x: law.logpdf(x[:, 0]), lambda n, rng: law.rvs(size=(n, 1), random_state=rng))
 
 
 def by_formula(pdf, draw):
@@ -129,6 +129,114 @@ BERLINET_DEVROYE = {
         lambda n, rng: np.abs(rng.integers(2, size=n) - rng.random(n) * rng.random(n)),
     ),
 }
+
+
+def on_grid(grid, log_heights):
+    """Level on each of the narrow cells between the points of a grid."""
+    heights = np.exp(log_heights - log_heights.max())
+    return frozen(stats.rv_histogram((heights[1:] + heights[:-1], grid), density=True))
+
+
+def moved(law, shift, scale):
+    return Law(
+        lambda x: law.logpdf((x - shift) / scale) - np.log(abs(scale)),
+        lambda n, rng: shift + scale * law.sample(n, rng),
+    )
+
+
+def random_smooth(rng):
+    """A law in no family: many overlapping normal laws, or a skewed bell bent by a Gaussian process."""
+    if rng.random() < 0.35:
+        count, width = rng.integers(8, 25), rng.uniform(0.15, 0.4)
+        means = rng.normal(size=count) if rng.random() < 0.6 else rng.uniform(-2, 2, count)
+        widths = width * rng.lognormal(0, 0.2, count)
+        return normals(*zip(rng.gamma(3, size=count), means, widths, strict=True))
+    u = np.linspace(-9, 9, 4001)
+    frequencies = rng.normal(0, np.exp(rng.uniform(-0.2, 1.6)), 50)
+    bends = np.cos(np.outer(u, frequencies) + rng.uniform(0, 2 * np.pi, 50)).sum(1) / 5
+    skew, bell = rng.normal(0, 0.15), -(np.hypot(0.3, u / 1.4) ** rng.uniform(1.5, 4))
+    return on_grid(np.expm1(skew * u) / skew, bell + rng.uniform(0.3, 1) * bends - skew * u)
+
+
+def random_family(rng):
+    """A classical law with a spread near 1. Some are among the default's references, and some are not."""
+    shape, uniform = np.exp(rng.uniform(-0.5, 2)), rng.uniform
+    common = [
+        *[stats.norm()] * 2,
+        stats.lognorm(uniform(0.2, 1.4)),
+        stats.gamma(shape),
+        stats.weibull_min(shape),
+        stats.expon(),
+        stats.uniform(),
+        stats.t(uniform(1, 7)),
+        stats.beta(shape, uniform(0.6, 6)),
+    ]
+    rare = [
+        *(stats.laplace(), stats.logistic(), stats.gumbel_r(), stats.halfnorm(), stats.maxwell()),
+        stats.genextreme(uniform(-0.5, 0.3)),
+        stats.genpareto(uniform(-0.2, 0.9)),
+        stats.pareto(uniform(1, 4)),
+        stats.fisk(1 + shape),
+        stats.invgauss(uniform(0.1, 1.5)),
+        stats.skewnorm(shape),
+        stats.gennorm(uniform(0.8, 5)),
+        stats.burr12(1 + shape, uniform(0.6, 3)),
+        stats.exponnorm(uniform(0.5, 4)),
+        stats.johnsonsu(uniform(-1, 1), uniform(0.8, 2)),
+    ]
+    law = rng.choice(common if rng.random() < 0.6 else rare)
+    return moved(frozen(law), 0, 1.35 / np.ptp(law.ppf([0.25, 0.75])))
+
+
+def random_mixture(rng):
+    """A few normal laws of any widths, or two or three classical ones."""
+    if rng.random() < 0.5:
+        count, variety = rng.integers(2, 7), rng.choice([0, 0.4, 0.9])
+        widths = rng.uniform(0.2, 0.6) * rng.lognormal(0, variety, count)
+        return normals(*zip(rng.dirichlet(np.full(count, 3)), rng.uniform(-2, 2, count), widths, strict=True))
+    shifts = rng.exponential(3, 3) * [0, rng.random() < 0.7, 1]
+    parts = [moved(random_family(rng), shift, rng.lognormal(0, 0.7)) for shift in shifts]
+    return blend(*zip(rng.dirichlet([3, 2, 1]), parts[: rng.integers(2, 4)], strict=False))
+
+
+def random_sharp(rng):
+    """A law with corners, cliffs, a cusp or a pole."""
+    u = np.linspace(0, 1, 4001)
+    corners, place = np.r_[0, np.sort(rng.random(rng.integers(1, 4))), 1], rng.uniform(0.15, 0.85)
+    levels = rng.uniform(0.15, 1, len(corners))
+    match rng.integers(6):
+        case 0:
+            levels[[0, -1]] *= rng.random(2) < 0.3
+            heights = np.interp(u, corners, levels)
+        case 1:
+            heights = levels[corners.searchsorted(u, "right").clip(max=len(corners) - 1)]
+        case 2:
+            heights = np.exp(
+                random_smooth(rng).logpdf((rng.uniform(-1.5, 0) + rng.uniform(2, 6) * u)[:, None])
+            )
+        case 3:
+            slopes = np.where(u < place, 12 / place, 12 / (1 - place))
+            heights = np.exp(-((slopes * np.abs(u - place)) ** rng.uniform(0.7, 1.3)))
+        case 4:
+            heights = (np.abs(u - place) + 1e-3) ** -rng.uniform(0.2, 0.6) * (u - u * u) ** rng.uniform(0, 2)
+        case _:
+            heights = (1 - np.abs(2 * u - 1) ** rng.uniform(0.5, 4)) ** rng.uniform(0.5, 2)
+    return on_grid(4 * u, np.log(heights + 1e-300))
+
+
+ONE_COLUMN = {
+    "smooth": random_smooth,
+    "family": random_family,
+    "mixture": random_mixture,
+    "sharp": random_sharp,
+}
+
+
+def random_column(kind, seed):
+    """A law of one of those kinds. Half keep their own origin, which may be an edge."""
+    rng = np.random.default_rng(seed)
+    law = ONE_COLUMN[kind](rng)
+    return law if rng.random() < 0.5 else moved(law, rng.normal(5, 10), rng.choice([1, -1], p=[0.85, 0.15]))
 
 
 def random_graph(dim, seed):

@@ -19,7 +19,10 @@ MODELS = [
     *(families.BoxedFamily(form, LOW, HIGH) for form in families.BOXED_FORMS),
     NormalMixture(3, 1.7, 1.2),
     TrainedTilt(
-        NormalMixture(2, 1.7, 1.2), AXIS, Units(np.arange(5), np.linspace(0.5, 3, 5), np.full(5, 0.8)), 1.0
+        NormalMixture(2, 1.7, 1.2),
+        AXIS,
+        Units(np.arange(5) % 3, np.linspace(0.5, 3, 5), np.full(5, 0.8)),
+        1.0,
     ),
 ]
 

@@ -31,6 +31,15 @@ def _student_log_density(u: Array, log_dof: Any) -> Array:
     return -special.betaln(dof / 2, 0.5) - log_dof / 2 - (dof + 1) * np.log(np.hypot(1, u / np.sqrt(dof)))
 
 
+def _johnson_score(u: Array, skew: Any, tail: Any) -> Array:
+    return (np.arcsinh(u * np.exp(tail) + np.sinh(skew)) - skew) * np.cosh(skew) / np.exp(tail)
+
+
+def _johnson_log_density(u: Array, skew: Any, tail: Any) -> Array:
+    slope = np.cosh(skew) / np.hypot(1, u * np.exp(tail) + np.sinh(skew))
+    return NORMAL.log_density(_johnson_score(u, skew, tail)) + np.log(slope)
+
+
 def _gamma_log_density(u: Array, shape: Any) -> Array:
     return shape * np.log(shape) - special.gammaln(shape) + special.xlogy(shape - 1, u) - shape * u
 
@@ -56,33 +65,18 @@ LAPLACE = Form(
     "Laplace", lambda u: 0.5 - 0.5 * np.sign(u) * np.expm1(-np.abs(u)), lambda u: -np.abs(u) - np.log(2)
 )
 GUMBEL = Form("Gumbel", lambda u: np.exp(-np.exp(-u - 0.3665)), lambda u: -u - 0.3665 - np.exp(-u - 0.3665))
-GUMBEL_MIN = Form("Gumbel", lambda u: -np.expm1(-np.exp(u - 0.3665)), lambda u: GUMBEL.log_density(-u))
+GUMBEL_MIN = Form("", lambda u: -np.expm1(-np.exp(u - 0.3665)), lambda u: GUMBEL.log_density(-u))
 STUDENT = Form(
     "Student's t", lambda u, log_dof: special.stdtr(np.exp(log_dof), u), _student_log_density, ((1.8, 0.7),)
 )
 JOHNSON = Form(
-    "Johnson's SU",
-    lambda u, skew, tail: special.ndtr(
-        (np.arcsinh(u * np.exp(tail) + np.sinh(skew)) - skew) * np.cosh(skew) / np.exp(tail)
-    ),
-    lambda u, skew, tail: (
-        NORMAL.log_density(
-            (np.arcsinh(u * np.exp(tail) + np.sinh(skew)) - skew) * np.cosh(skew) / np.exp(tail)
-        )
-        + np.log(np.cosh(skew) / np.hypot(1, u * np.exp(tail) + np.sinh(skew)))
-    ),
-    ((0.0, 1.0), (-0.5, 0.5)),
+    "Johnson's SU", lambda *at: special.ndtr(_johnson_score(*at)), _johnson_log_density, ((0, 1), (-0.5, 0.5))
 )
-OPEN_FORMS = (NORMAL, STUDENT, LOGISTIC, LAPLACE, GUMBEL, GUMBEL_MIN, JOHNSON)
+OPEN_FORMS = (NORMAL, STUDENT, LAPLACE, GUMBEL, JOHNSON)
 
 # Laws of u > 0 with a median near 1. `width` is the spread of log u.
 EXPONENTIAL = Form(
     "exponential", lambda u, width: -np.expm1(-0.7 * u), lambda u, width: np.log(0.7) - 0.7 * u
-)
-HALF_NORMAL = Form(
-    "half-normal",
-    lambda u, width: special.erf(u * 0.67 / np.sqrt(2)),
-    lambda u, width: NORMAL.log_density(0.67 * u) + np.log(2 * 0.67),
 )
 GAMMA = Form(
     "gamma",
@@ -99,8 +93,7 @@ PARETO = Form(
 LOGNORMAL = _of_logarithm("lognormal", NORMAL, 1.0)
 WEIBULL = _of_logarithm("Weibull", GUMBEL_MIN, 1.17)
 LOG_LOGISTIC = _of_logarithm("log-logistic", LOGISTIC, 1.63)
-FRECHET = _of_logarithm("Fréchet", GUMBEL, 1.17)
-EDGED_FORMS = (LOGNORMAL, WEIBULL, GAMMA, EXPONENTIAL, HALF_NORMAL, PARETO, LOG_LOGISTIC, FRECHET)
+EDGED_FORMS = (LOGNORMAL, WEIBULL, GAMMA, EXPONENTIAL, PARETO, LOG_LOGISTIC)
 
 UNIFORM = Form("uniform", lambda u: u, np.zeros_like)
 BETA = Form(
@@ -112,6 +105,7 @@ BETA = Form(
     ((0.3, 0.3), (0.3, 0.3)),
 )
 BOXED_FORMS = (UNIFORM, BETA)
+RARE_FORMS = (LAPLACE, GUMBEL, JOHNSON, PARETO, LOG_LOGISTIC)
 
 
 @dataclass(frozen=True)
@@ -139,7 +133,7 @@ class Edge:
 
 class _Family(Reference):
     def __init__(self, form: Form, priors: list[tuple[float, float]]) -> None:
-        self.form, self.name = form, form.name
+        self.form, self.name, self.rare = form, form.name, form in RARE_FORMS
         self.prior_mean, self.prior_precision = np.reshape([*priors, *form.shapes], (-1, 2)).T
 
 
@@ -148,7 +142,7 @@ class OpenFamily(_Family):
 
     def __init__(self, form: Form, centre: float, spread: float) -> None:
         super().__init__(form, [(0.0, WEAK), (0.0, WEAK)])
-        self.centre, self.spread, self.skew = centre, spread, (form is GUMBEL) - (form is GUMBEL_MIN)
+        self.centre, self.spread, self.skew = centre, spread, int(form is GUMBEL)
 
     def _standard(self, theta: Array, x: Array) -> Array:
         return ((x - self.centre) / self.spread - theta[0]) * np.exp(-theta[1])
@@ -193,9 +187,8 @@ class EdgedFamily(_Family):
         ends = list(self.edge.ends(theta))
         _, scale, width = self._standard(theta, np.zeros(1))
         if self.form is PARETO and width < 1:  # a negative shape closes the far side too
-            ends[self.edge.inwards > 0] = self.edge.place(theta)[
-                0
-            ] - self.edge.inwards * scale / 0.7 / np.log(width)
+            reach = -scale / 0.7 / np.log(width)
+            ends[self.edge.inwards > 0] = self.edge.place(theta)[0] + self.edge.inwards * reach
         return ends[0], ends[1]
 
 

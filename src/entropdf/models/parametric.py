@@ -13,9 +13,9 @@ DIFFERENCE = 1e-5
 class Parametric(ABC):
     name: str
     skew = 0  # 1 for a skewed family, and -1 for its mirror image
+    rare = False  # whether data seldom follow it exactly
     prior_mean: Array  # of independent normal priors on θ
     prior_precision: Array
-    step_limits: Array | float = 2.0  # how far one step of a search may move θ
 
     @abstractmethod
     def log_density(self, theta: Array, x: Array) -> Array:

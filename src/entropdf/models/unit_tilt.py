@@ -8,7 +8,7 @@ import numpy as np
 from entropdf.arrays import Array
 from entropdf.models.parametric import Parametric, Reference
 
-BUMP, PEAK, STEP, RISE, FALL = range(5)
+BUMP, PEAK, STEP = range(3)
 
 
 def activate(kinds: Array, u: Array) -> tuple[Array, Array]:
@@ -24,12 +24,9 @@ def activate(kinds: Array, u: Array) -> tuple[Array, Array]:
             root = np.sqrt(0.003 + v * v)
             values[rows] = peak = 1 / (1 + root)
             slopes[rows] = -peak * peak * v / root
-        elif kind == STEP:
+        else:
             values[rows] = step = np.tanh(v)
             slopes[rows] = 1 - step * step
-        else:  # a rounded ReLU, or its mirror image
-            side, root = 1 if kind == RISE else -1, np.sqrt(1 + v * v)
-            values[rows], slopes[rows] = (root + side * v) / 2, (v / root + side) / 2
     return values, slopes
 
 
@@ -60,13 +57,8 @@ class Units:
         return len(self.kinds)
 
     def __call__(self, t: Array) -> Array:
-        """`(units, points)`. Bends are scaled to slope 1, so that sharpening one leaves its arms alone."""
-        u = (t - self.centres[:, None]) / self.widths[:, None]
-        return activate(self.kinds, u)[0] * self.gains[:, None]
-
-    @property
-    def gains(self) -> Array:
-        return np.where(self.kinds >= RISE, self.widths, 1.0)
+        """`(units, points)`."""
+        return activate(self.kinds, (t - self.centres[:, None]) / self.widths[:, None])[0]
 
     def __add__(self, other: "Units") -> "Units":
         return Units(
@@ -136,9 +128,9 @@ class TrainedTilt(UnitTilt):
         units, multipliers = self.units(theta), self.multipliers(theta)
         u = (self.axis.at_cells - units.centres[:, None]) / units.widths[:, None]
         values, slopes = activate(units.kinds, u)
-        factors = (multipliers * units.gains / units.widths)[:, None]
-        by_shift = -factors * self._stride[:, None] * slopes
-        by_stretch = (values * (units.kinds >= RISE)[:, None] - u * slopes) * factors
-        outputs = values * units.gains[:, None]
-        changes = np.concatenate([outputs, by_shift, by_stretch * (units.widths - self._finest)[:, None]])
-        return multipliers @ outputs, changes
+        slopes *= -(multipliers / units.widths)[:, None]
+        by_shift, by_stretch = (
+            slopes * self._stride[:, None],
+            slopes * u * (units.widths - self._finest)[:, None],
+        )
+        return multipliers @ values, np.concatenate([values, by_shift, by_stretch])

@@ -1,41 +1,75 @@
-"""Maximum likelihood for the multipliers of fixed constraints, which is a convex problem."""
+"""Newton's method, and its use on the multipliers of fixed constraints, which is a convex problem."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
 from entropdf.arrays import Array
 
-MAX_ITERATIONS = 80
+LENGTHS = 0.3 ** np.arange(14)  # to which a step is cut, in turn, until it gains
+
+
+class Point(Protocol):
+    @property
+    def theta(self) -> Array: ...
+
+    @property
+    def objective(self) -> float: ...
+
+    def step(self) -> tuple[Array, float]:
+        """Newton's step from here, and the gain that it promises."""
+
+
+P = TypeVar("P", bound=Point)
+
+
+def climb(evaluate: Callable[[Array], P | None], current: P, steps: int, enough: Callable[[P], float]) -> P:
+    """Newton's steps with backtracking, until one promises less than is `enough`."""
+    for _ in range(steps):
+        step, promise = current.step()
+        for length in LENGTHS:
+            if not promise * length**0.5 > enough(current):
+                return current
+            trial = evaluate(current.theta + length * step)
+            if trial is not None and trial.objective > current.objective:
+                current = trial
+                break
+        else:
+            break
+    return current
+
+
+@dataclass(frozen=True)
+class _Multipliers:
+    theta: Array
+    objective: float
+    shares: Array  # of the nodes
+    excess: Array
+
+    def step(self) -> tuple[Array, float]:
+        mismatch = self.shares @ self.excess
+        # The Hessian is root.T @ root. Solving through the root keeps twice as many digits.
+        root = np.asarray(np.linalg.qr((self.excess - mismatch) * np.sqrt(self.shares)[:, None], "r"))
+        if not np.diag(root).all():
+            return mismatch, 0.0
+        half = solve_triangular(root, mismatch, "T", check_finite=False)
+        return solve_triangular(root, half, check_finite=False), half @ half / 2
 
 
 @np.errstate(all="ignore")  # a step that overflows is rejected
 def best_multipliers(excess: Array, log_weights: Array, start: Array) -> tuple[Array, float]:
-    """The multipliers λi, and the mean of λ0 + Σ λi gi over the sample, by damped Newton steps.
+    """The multipliers λi, and the mean of λ0 + Σ λi gi over the sample.
 
     `excess` holds each gi, less its mean over the sample, at the nodes of an integration rule.
     """
 
-    def evaluate(multipliers: Array) -> tuple[float, Array]:
+    def evaluate(multipliers: Array) -> _Multipliers:
         logs = log_weights - excess @ multipliers
         shares = np.exp(logs - (peak := logs.max()))
-        return float(peak + np.log(total := shares.sum())), shares / total
+        return _Multipliers(multipliers, -float(peak + np.log(total := shares.sum())), shares / total, excess)
 
-    multipliers, (loss, shares) = start, evaluate(start)
-    for _ in range(MAX_ITERATIONS):
-        mismatch = shares @ excess
-        # The Hessian is root.T @ root. Solving through the root keeps twice as many digits.
-        root = np.asarray(np.linalg.qr((excess - mismatch) * np.sqrt(shares)[:, None], "r"))
-        if not np.diag(root).all():
-            break
-        half = solve_triangular(root, mismatch, "T", check_finite=False)
-        step, gain = solve_triangular(root, half, check_finite=False), half @ half
-        for length in 0.25 ** np.arange(12):
-            trial = evaluate(multipliers + length * step)
-            if trial[0] <= loss - 0.1 * length * gain + 1e-12:
-                break
-        else:
-            break
-        multipliers, (loss, shares) = multipliers + length * step, trial
-        if gain < 1e-10:
-            break
-    return multipliers, loss
+    best = climb(evaluate, evaluate(start), 80, lambda _: 1e-14)
+    return best.theta, -best.objective

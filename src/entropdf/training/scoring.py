@@ -13,7 +13,9 @@ from scipy.linalg.lapack import dposv
 from entropdf.arrays import Array
 from entropdf.models.parametric import Parametric
 from entropdf.training.cells import Cells
+from entropdf.training.newton import climb
 
+LONGEST_STEP = 2.0  # in any one parameter
 LEAST_MASS = 1e-14  # differences of a cdf resolve nothing smaller
 
 
@@ -53,6 +55,16 @@ class Estimate:
     def residuals(self) -> Array:
         return self.cells.expected_counts(self.masses) - self.cells.size * self.masses
 
+    @cached_property
+    def occam(self) -> float:
+        """The log-ratio of the prior's volume to the posterior's."""
+        return float(np.linalg.slogdet(self.curvature)[1] - np.log(self.model.prior_precision).sum()) / 2
+
+    def step(self) -> tuple[Array, float]:
+        pull = self.model.prior_precision * (self.theta - self.model.prior_mean)
+        step = solve(self.curvature, gradient := self.scores @ self.residuals - pull)
+        return step / (np.abs(step) / LONGEST_STEP).max(initial=1), step @ gradient / 2
+
 
 def solve(matrix: Array, right: Array) -> Array:
     _, solution, failed = dposv(matrix, right) if len(matrix) else (None, right, False)
@@ -85,29 +97,11 @@ def maximise(
     rival: float = -np.inf,
     tolerance: float = 0.02,
 ) -> Estimate | None:
-    """The posterior mode, with Levenberg and Marquardt's damping.
-
-    The search ends early once its progress shows that it won't reach the log-likelihood `rival`.
-    """
-    current, damping = evaluate(model, start, cells), 0.0
-    if current is None or not len(start):
-        return current
-    for _ in range(steps):
-        gradient = current.scores @ current.residuals - model.prior_precision * (
-            current.theta - model.prior_mean
-        )
-        matrix = current.curvature
-        if damping:
-            matrix = matrix + np.diag(damping * matrix.diagonal())
-        step = solve(matrix, gradient)
-        promise = step @ gradient / 2
-        if promise < tolerance + 0.01 * max(rival - current.log_likelihood, 0):
-            break
-        step /= max(1.0, np.abs(step / model.step_limits).max())
-        for _ in range(2):
-            trial = evaluate(model, current.theta + step, cells)
-            if trial is not None and trial.objective > current.objective:
-                current, damping = trial, damping / 5
-                break
-            step, damping = step / 3, max(4 * damping, 1e-3)
-    return current
+    """The posterior mode. The search ends once it shows that it won't reach the log-likelihood `rival`."""
+    first = evaluate(model, start, cells)
+    return first and climb(
+        lambda theta: evaluate(model, theta, cells),
+        first,
+        steps,
+        lambda fit: tolerance + 0.01 * max(rival - fit.log_likelihood, 0),
+    )

@@ -1,6 +1,7 @@
 """The constants of the default method. `benchmarks/tune.py` tunes the prices and the temperature again."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,48 @@ class Plan:
     units: int  # of a sharp network, at most
     averaged: int  # candidates, at most
     tolerance: float = 1e-4  # of the final table
+
+
+@dataclass(frozen=True)
+class Search:
+    """Which of one column's candidates are worth fitting."""
+
+    hopeless: float = 10.0  # nats behind the best
+    far_bound: float = 8.0  # spreads from the median; no family but Weibull's starts at a bound past that
+    rows_for_networks: float = 30.0
+    rows_per_part: float = 8.0  # of a mixture
+    bumps: float = 6.0  # of a smooth network, at most, for each rows ** 0.3
+    firmest: float = 0.05  # its weight decay for each row, at most: any firmer, it is its reference again
+    least_evidence: float = -1.5  # nats over its reference, for it to be fitted
+    forecast_lead: float = 30.0  # nats, at most: a forecast overshoots when its reference is far off
+    sharp_decay: float = 0.1  # the weight decay of a sharp network
+    unit_gain: float = 5.0  # nats that each of its units must bring, for it to go on growing
+
+
+class Traits(NamedTuple):
+    """What a candidate pays for, or the price of each in nats. Freedom is the effective parameter count."""
+
+    log_freedom: float  # steep over the first few parameters, so that a classical law is left alone
+    log_freedom_by_rows: float  # the same times log(rows / 500), as in BIC
+    penalty: float  # the log-prior's distance from its peak
+    occam: float  # the log-ratio of the prior's volume to the posterior's
+    reference: float  # its freedom
+    edges: float  # that are inferred
+    rare: float  # 1 for a family that data seldom follow exactly
+    mixture: float  # 1 for a mixture
+    smooth: float  # 1 for a smooth network
+    smooth_freedom: float
+    sharp: float  # 1 for a sharp network, which pays for the search that placed its units
+    sharp_freedom: float
+
+
+@dataclass(frozen=True)
+class Averaging:
+    """Candidates weigh exp(merit / temperature). The freer the best one is, the less its lead means."""
+
+    temperature: float = 0.27  # times 1 plus the best one's freedom
+    least_weight: float = 0.03  # beside the best one's
+    roughness: float = 4.0  # times the best one's: a step or a pole in a minor network would show
 
 
 @dataclass(frozen=True)
@@ -40,9 +83,12 @@ class Groups:
 
 PLANS = {
     "fast": Plan(resolution=24, parts=6, bases=1, smooth=2, sharp=1, units=5, averaged=3, tolerance=1e-3),
-    "normal": Plan(resolution=34, parts=12, bases=3, smooth=9, sharp=4, units=10, averaged=12),
+    "normal": Plan(resolution=34, parts=12, bases=3, smooth=7, sharp=3, units=10, averaged=12),
     "thorough": Plan(resolution=60, parts=20, bases=7, smooth=30, sharp=14, units=16, averaged=30),
 }
 THOROUGH_ABOVE = 2e7  # rows: they hold more detail, and reading them takes longer than the search
+SEARCH = Search()
+PRICES = Traits(1.0, 1.3, 1.5, 0.33, 0.77, 0.6, 1.7, -0.3, 1.9, 0.47, 4.5, 1.5)
+AVERAGING = Averaging()
 TAILS = Tails()
 GROUPS = Groups()

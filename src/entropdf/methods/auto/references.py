@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from entropdf.arrays import Array
+from entropdf.methods.auto.constants import SEARCH
 from entropdf.models import families
 from entropdf.models.families import BoxedFamily, Edge, EdgedFamily, OpenFamily
 from entropdf.models.normal_mixture import NormalMixture
@@ -13,13 +14,11 @@ from entropdf.models.parametric import Reference
 from entropdf.training.cells import Cells
 from entropdf.training.scoring import Estimate, maximise
 
-HOPELESS = 10.0  # nats behind the best
-
 
 def fit_families(cells: Cells) -> list[Estimate]:
     fits: list[Estimate] = []
     for model in _families(cells):
-        rival = max((fit.log_likelihood for fit in fits), default=-np.inf) - HOPELESS
+        rival = max((fit.log_likelihood for fit in fits), default=-np.inf) - SEARCH.hopeless
         if (fit := maximise(model, _start(model, cells), cells, rival=rival)) is not None:
             fits.append(fit)
     return fits
@@ -40,15 +39,13 @@ def _edges(cells: Cells, inwards: int) -> list[Edge]:
 
 def _families(cells: Cells) -> Iterator[Reference]:
     low, high, median = _edges(cells, 1), _edges(cells, -1), cells.quartiles[1]
-    below, above = median - cells.inner[0], cells.inner[1] - median
     for form in families.OPEN_FORMS:
         yield OpenFamily(form, median, cells.spread)
     for edge in low + high:
-        near, far = (below, above)[:: edge.inwards]
-        for form in families.EDGED_FORMS:
-            # Only Weibull's law can have its longer tail towards its edge.
-            if near < (3 if form is families.WEIBULL else 1.2) * far:
-                yield EdgedFamily(form, edge, cells.quartiles)
+        # The data lean right, and only Weibull's law can have its longer tail towards its edge.
+        near = edge.gap or median - edge.extreme < SEARCH.far_bound * cells.spread
+        for form in families.EDGED_FORMS if edge.inwards > 0 and near else [families.WEIBULL]:
+            yield EdgedFamily(form, edge, cells.quartiles)
     for form in families.BOXED_FORMS:
         for pair in dict.fromkeys([(low[0], high[0]), (low[-1], high[-1])]):
             yield BoxedFamily(form, *pair)

@@ -6,24 +6,15 @@ import numpy as np
 from scipy import special
 
 from entropdf.arrays import Array
+from entropdf.methods.auto.constants import SEARCH
 from entropdf.models.parametric import Reference
-from entropdf.models.unit_tilt import BUMP, FALL, PEAK, RISE, STEP, Axis, TrainedTilt, Units, UnitTilt
+from entropdf.models.unit_tilt import BUMP, PEAK, STEP, Axis, TrainedTilt, Units, UnitTilt
 from entropdf.training.scoring import Estimate, maximise
 
-TRAINED_PRECISION = 0.1
-UNIT_PRICE = 5.0  # nats
 BUMP_COUNTS = (4, 7, 13, 24, 46, 90, 180)
 # Where trained units start: a kind, how many places, and the width in spacings between places.
-_STARTS = (
-    (BUMP, 8, 1.0),
-    (BUMP, 20, 0.8),
-    (BUMP, 50, 0.8),
-    (PEAK, 24, 2.0),
-    (STEP, 40, 0.3),
-    (RISE, 16, 0.3),
-    (FALL, 16, 0.3),
-)
-_PRECISIONS = np.geomspace(1e-2, 1e8, 41)
+_STARTS = ((PEAK, 24, 2.0), (STEP, 40, 0.3))
+LEAST_DECAY = 0.01
 
 
 def make_axis(base: Estimate, normal_scores: bool) -> Axis:
@@ -69,7 +60,7 @@ class SmoothOption:
                 return None
             theta, multipliers = fit.theta, model.multipliers(fit.theta)
             renewed = fit.freedom[model.split :].sum() / (multipliers @ multipliers + 1e-12)
-            renewed = np.clip(renewed, _PRECISIONS[0], _PRECISIONS[-1])
+            renewed = np.clip(renewed, LEAST_DECAY, SEARCH.firmest * fit.cells.size)
             if 0.6 < renewed / precision < 1.7 and (self.gain < 10 or steps == 5):
                 break
             precision = renewed
@@ -78,23 +69,25 @@ class SmoothOption:
 
 def smooth_options(base: Estimate, axis: Axis) -> list[SmoothOption]:
     """One for each spacing of the bumps that the evidence supports, best first."""
-    options = []
+    options, decays = [], np.geomspace(LEAST_DECAY, SEARCH.firmest * base.cells.size, 25)
     for count in BUMP_COUNTS:
         # One more bump lies past each end, or the tilt would sag back to the reference there.
         spacing = np.ptp(axis.values) / (count - 1)
         centres = axis.values[0] + spacing * np.arange(-1, count + 1)
-        if spacing < axis.typical_finest or count > 4 * base.cells.size**0.3:
+        if spacing < axis.typical_finest or count > SEARCH.bumps * base.cells.size**0.3:
             break
         units = Units(np.full(count + 2, BUMP), centres, np.full(count + 2, 0.9 * spacing))
         novel = _innovations(base, units(axis.at_cells))
         strengths, directions = np.linalg.eigh((novel * (base.cells.size * base.masses)) @ novel.T)
         pulls = directions.T @ (novel @ base.residuals)
-        totals = np.maximum(strengths, 0) + _PRECISIONS[:, None]
-        evidence = (pulls**2 / totals - np.log(totals / _PRECISIONS[:, None])).sum(1) / 2
-        options.append(SmoothOption(base, axis, units, _PRECISIONS[evidence.argmax()], evidence.max()))
+        totals = np.maximum(strengths, 0) + decays[:, None]
+        evidence = (pulls**2 / totals - np.log(totals / decays[:, None])).sum(1) / 2
+        options.append(SmoothOption(base, axis, units, decays[evidence.argmax()], evidence.max()))
         if count > 12 and options[-1].gain < options[-2].gain + 0.1:
             break
-    return sorted((option for option in options if option.gain > 0.3), key=lambda option: -option.gain)
+    return sorted(
+        (option for option in options if option.gain > SEARCH.least_evidence), key=lambda option: -option.gain
+    )
 
 
 def _dictionary(axis: Axis) -> Units:
@@ -122,14 +115,14 @@ def sharp_tilts(base: Estimate, axis: Axis, most: int) -> list[Estimate]:
         novel = _innovations(current, outputs)
         # Counting half of any excess as expected keeps stray points from dominating.
         strengths = novel**2 @ (cells.size * current.masses + np.maximum(current.residuals, 0) / 2)
-        gains = (novel @ current.residuals) ** 2 / (strengths + TRAINED_PRECISION) / 2
+        gains = (novel @ current.residuals) ** 2 / (strengths + SEARCH.sharp_decay) / 2
         units += options.pick([int(gains.argmax())])
-        model = TrainedTilt(base.model, axis, units, TRAINED_PRECISION)
+        model = TrainedTilt(base.model, axis, units, SEARCH.sharp_decay)
         start = np.r_[current.theta[: model.split], multipliers, np.zeros(1 + 2 * len(units))]
         if gains.max() < 2 or not (fit := maximise(model, start, cells, steps=8, tolerance=0.1)):
             break
         fits.append(current := fit)
         units, multipliers = model.units(fit.theta), model.multipliers(fit.theta)
-        worth = fit.log_likelihood - UNIT_PRICE * len(units)
+        worth = fit.log_likelihood - SEARCH.unit_gain * len(units)
         best, stale = (worth, 0) if worth > best else (best, stale + 1)
     return fits

@@ -1,16 +1,18 @@
 """The losses that the training loop minimises, each for a stack of networks."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
-from entropdf.models import heads
+from entropdf.models import heads, normal
+from entropdf.models.label_network import sample_share
 from entropdf.models.network import forward
-from entropdf.models.regression import sample_share
 from entropdf.training.loop import Tree
 from entropdf.training.nodes import Batch
+
+NARROW = 0.005  # in scores: single precision gets the mass of a narrower cell from its density
 
 
 @dataclass(frozen=True)
@@ -42,10 +44,47 @@ class LeastSquares:
         return (1 + noise_ratio) * errors
 
 
-def conditional_likelihood(layers: Tree, batch: Tree, masks: Tree) -> Any:
-    """The loss of each fold's network for each link of a chain. `masks` hide the later columns."""
-    inputs, scores, mass = batch
-    layers = [(layers[0][0] * masks, layers[0][1]), *layers[1:]]
-    parameters = heads.mixture_parameters(forward(layers, heads.ACTIVATION, inputs[:, None]))
-    log_densities = jax.nn.logsumexp(heads.log_parts(parameters, scores[:, :, None]), axis=-2)
-    return -(log_densities * mass[:, None]).sum(-1)
+class LinkBatch(NamedTuple):
+    """Rows of one link. Each array leads with (members, rows); the last three are empty without a tilt."""
+
+    inputs: Any
+    mass: Any  # the rows' weights, which add up to 1
+    scores: Any  # at both ends of the value's cell, which are equal where it has none; then of its piece
+    flags: Any  # of the piece that the value lies in
+    log_plain: Any  # with the next, as `describe_pieces` gives them
+    means: Any
+
+
+@dataclass(frozen=True)
+class LinkLikelihood:
+    """The loss of each member of a link's networks. Weight decay on the gates shuts out idle inputs."""
+
+    parts: int
+    pieces: int
+
+    def __call__(self, parameters: Tree, batch: LinkBatch, shared: Tree) -> Any:
+        ((first, biases), *rest), gates = parameters
+        outputs = forward([(first * gates, biases), *rest], heads.ACTIVATION, batch.inputs).mT
+        fit = self._within_piece(outputs, batch.scores.mT) if self.parts else 0
+        if self.pieces:
+            shares = heads.piece_probabilities(
+                outputs[:, 3 * self.parts :], batch.log_plain.mT, batch.means.mT
+            )
+            fit += jnp.log((shares * batch.flags.mT).sum(-2))
+        return -(fit * batch.mass).sum(-1)
+
+    def _within_piece(self, outputs: Any, scores: Any) -> Any:
+        mixture = heads.mixture_parameters(outputs, self.parts)
+        log_weights, means, log_widths = heads.with_plain_part(mixture, 1 - heads.PLAIN_SHARE)
+        middle = (scores[:, :2].mean(1, keepdims=True) - means) * jnp.exp(-log_widths)
+        fit = jax.nn.logsumexp(log_weights - log_widths + normal.log_density(middle), axis=-2)
+        if not self.pieces:
+            return fit
+        ends = (scores[:, :, None] - means[:, None]) * jnp.exp(-log_widths[:, None])
+        lower, upper = ends[:, ::2], ends[:, 1::2]
+        side = jnp.where(lower + upper > 0, 1, -1) * 0.5**0.5  # differences are taken in the nearer tail
+        parts = jnp.abs(jax.lax.erfc(side * lower) - jax.lax.erfc(side * upper)) / 2
+        cell, piece = jnp.log((jnp.exp(log_weights[:, None]) * parts).sum(-2) + 1e-18).swapaxes(0, 1)
+        widths = scores[:, 1::2] - scores[:, ::2]
+        fit = jnp.where(widths[:, 0] > NARROW, cell, fit)
+        return jnp.where(widths[:, 1] > NARROW, fit - piece, 0)

@@ -45,7 +45,7 @@ def describe_pieces(edges: Array, ordered: bool) -> tuple[Array, Array]:
 
 
 def piece_probabilities(outputs: Any, log_plain: Any, means: Any) -> Any:
-    """Maximum entropy under the score, its square and a flag for each piece; `outputs` set the multipliers."""
+    """Maximum entropy under the score, its square and each piece's flag; `outputs` set the multipliers."""
     xp, shift, log_width = (
         outputs.__array_namespace__(),
         outputs[..., :1, :],

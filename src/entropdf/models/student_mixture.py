@@ -83,10 +83,13 @@ class StudentMixture(Law, saved="student-mixture: weights means shapes dof"):
         log_volumes = np.log(self.roots.diagonal(axis1=1, axis2=2)).sum(1)
         return np.log(np.maximum(self.weights, 1e-300)) + log_constant(self.dof, self.dim) - log_volumes
 
+    def residuals(self, x: Array) -> Array:
+        """Of each column given the earlier ones, over the root of the degrees of freedom: `(parts, dim, n)`."""
+        return (self._whitening @ np.vstack([x.T, np.ones(len(x))])).reshape(-1, self.dim, len(x))
+
     def _squares(self, x: Array) -> Array:
         """Squared Mahalanobis distances over the degrees of freedom, `(parts, n)`."""
-        residuals = (self._whitening @ np.vstack([x.T, np.ones(len(x))])).reshape(-1, self.dim, len(x))
-        return np.einsum("kdn,kdn->kn", residuals, residuals)
+        return np.einsum("kdn,kdn->kn", residuals := self.residuals(x), residuals)
 
     def log_parts(self, x: Array) -> Array:
         """Each part's weighted log-density, `(parts, n)`."""

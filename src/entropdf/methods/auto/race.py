@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -13,11 +14,15 @@ from entropdf.methods.auto.margins import Margin
 from entropdf.methods.auto.mixtures import MixtureFit, grow_mixtures
 from entropdf.methods.auto.refinement import Refinement
 from entropdf.methods.auto.rotation import best_frame
+from entropdf.models.cell_mixture import warped_mixture
 from entropdf.models.compound import Margins, Warped, to_scores
+from entropdf.models.law import Law
+from entropdf.models.student_mixture import StudentMixture
 from entropdf.training.em import fit_mixture
 from entropdf.training.validation import robust_mean
 
 STAGES = 5
+CELL_ROWS = 2000
 CLOSE_ORDERS = 0.1  # nats a row
 MAX_TILT_ERROR = 0.003
 
@@ -74,12 +79,24 @@ class _Mixtures:
         ):
             self.fits.append(fit)
             name, count = str(fit.state[0]), fit.state[0].parameters
-            candidate = Candidate(name, "mixture", fit.held_out, fit.finish, count, count, fit.overfit)
-            self._candidates.append(self.race.enter(self.view, candidate))
+            tested, build = fit.held_out + self.view.log_slopes, partial(self._build, fit.finish)
+            if not self.race.smooth:  # the fit saw a place within each cell, and the law does not
+                some, law = self.race.x[:CELL_ROWS], fit.state[0]
+                gains = self._build(lambda law=law: law).logpdf(some) - Warped(self.view.warps, law).logpdf(
+                    some
+                )
+                tested += np.r_[gains, np.full(len(tested) - len(gains), gains.mean())]
+            self._candidates.append(
+                Candidate(name + self.view.name, "mixture", tested, build, count, count, fit.overfit)
+            )
+            self.race.candidates.append(self._candidates[-1])
+
+    def _build(self, mixture: Callable[..., StudentMixture]) -> Law:
+        return warped_mixture(self.view.warps, self.race.columns, mixture())
 
 
 class Race:
-    """The rows must be in random order. Where a column has cells only chains run: their masses are exact."""
+    """The rows must be in random order. Rotations and tilts have no exact mass for a cell, so they need none."""
 
     def __init__(
         self,
@@ -93,20 +110,22 @@ class Race:
         self.x, self.weights, self.margins, self.plan, self.rng = x, weights, margins, plan, rng
         self.dim, self.size = x.shape[1], weights.sum()
         self.candidates: list[Candidate] = []
-        self.smooth = not any(margin.encoding.column for margin in margins)
+        self.columns = tuple(margin.encoding.column for margin in margins)
+        self.smooth = not any(self.columns)
         self._gentle = self._view(tuple(margin.warps[0] for margin in margins))
         scores = self._view(tuple(margin.curve for margin in margins), " of the columns' normal scores")
-        self._mixtures = [_Mixtures(self, view) for view in (self._gentle, scores) if self.smooth]
+        views = [self._gentle] + [scores] * any(margin.warps[0] is not margin.curve for margin in margins)
+        self._mixtures = [_Mixtures(self, view) for view in views]
         for mixtures in self._mixtures:
             mixtures.grow(min(4, plan.parts))
         advance()
         self._chains = self._fit_chains()
         advance()
-        for mixtures in sorted(self._mixtures, key=lambda mixtures: -mixtures.score):
-            mixtures.grow(plan.parts)
-        advance()
         if not self.smooth or (plan.networks and self.size >= 100):
             self._add_networks()
+        advance()
+        for mixtures in sorted(self._mixtures, key=lambda mixtures: -mixtures.score):
+            mixtures.grow(plan.parts)
         advance()
         if self.smooth and self.dim <= plan.tilted and self.size >= 100:
             self._fit_tilt()
@@ -142,7 +161,7 @@ class Race:
             (view.warps, fit.chain) for fit, view in self._chains if self.plan.networks or not self.smooth
         )
         reach = np.array([self.x.min(0), self.x.max(0)]) + np.ptp(self.x, axis=0) * [[-2], [2]]
-        return Refinement(mixtures, chains, self.plan.networks, reach)
+        return Refinement(self.columns, mixtures, chains, self.plan.networks, reach)
 
     def _fit_chains(self) -> list[tuple[ChainFit, _View]]:
         """Gives those that are to get networks: the best one and, of two columns, both orders."""

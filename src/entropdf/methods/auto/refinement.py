@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from entropdf.arrays import Array, Generator, in_blocks
+from entropdf.data.column import Column
 from entropdf.methods.auto.blending import Candidate
 from entropdf.methods.auto.joint_constants import Family
+from entropdf.models.cell_mixture import warped_mixture
 from entropdf.models.chain import Chain
 from entropdf.models.compound import Margins, Warped, to_scores
 from entropdf.models.law import Law
@@ -18,9 +20,10 @@ BLOCK = 8192  # rows, in a step of EM
 
 
 @dataclass(frozen=True, eq=False)
-class Refinement(Record, saved="refinement: mixtures chains all_links reach buckets blocks"):
+class Refinement(Record, saved="refinement: columns mixtures chains all_links reach buckets blocks"):
     """What a long fit has learned so far: models, each with its warps. A checkpoint holds one."""
 
+    columns: tuple[Column | None, ...]  # those that have cells
     mixtures: tuple[tuple[Margins, str, StudentMixture], ...]  # with what their name says of the warps
     chains: tuple[tuple[Margins, Chain], ...]
     all_links: bool  # get networks, or only those of discrete columns
@@ -52,7 +55,7 @@ class Refinement(Record, saved="refinement: mixtures chains all_links reach buck
     def candidates(self, tests: Array) -> list[Candidate]:
         """A model pays for whatever it still takes from the sample alone: the test rows are too few to."""
         laws = [
-            (f"{law}{name}", Warped.around(warps, law), law.parameters, bool(name))
+            (f"{law}{name}", warped_mixture(warps, self.columns, law), law.parameters, bool(name))
             for warps, name, law in self.mixtures
         ]
         for warps, chain in self.chains:

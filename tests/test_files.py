@@ -171,7 +171,7 @@ def test_picks_measurements_and_says_what_it_left_out(read):
         "Left out 'row': row counter or id.",
         "Left out 'YY', 'MM', 'DD', 'hh': part of a date.",
         "Left out 'date': dates or times.",
-        "Left out 'site': text.",
+        "Left out 'site': text. To fit text as a category, name it (-c, or columns= in Python).",
         "Left out 'gain': constant.",
         "Left out 'spare': empty.",
     }

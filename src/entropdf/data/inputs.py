@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from entropdf.arrays import Array
-from entropdf.data.labels import BOOLEANS, Labels, check_level_count, encode, is_missing
+from entropdf.data.labels import BOOLEANS, Labels, check_level_count, decoded, encode, is_blank, is_missing
 from entropdf.data.table import ColumnKey, Table, column_index
 from entropdf.errors import DataError
 from entropdf.limits import MAX_CELLS_IN_MEMORY
@@ -49,19 +49,41 @@ def as_numbers(values: Any, what: str) -> Array:
 
 def as_column(values: Any, name: str) -> tuple[Array, Labels | None]:
     """A column as numbers, with its labels if it is a category: booleans, text, or a categorical dtype."""
-    dtype = getattr(values.to_native() if hasattr(values, "to_native") else values, "dtype", None)
-    coded = str(dtype).lower().startswith(("categor", "enum"))
-    order = list(dtype.categories) if hasattr(dtype, "ordered") or str(dtype).startswith("Enum") else []  # type: ignore[union-attr]
-    what, cells = f"column {name!r}", _cells(values)
-    if cells.dtype.kind in "OUT" and cells.ndim == 1:
-        types = set(map(type, known := [cell for cell in cells.tolist() if not is_missing(cell)]))
-        if types and all(issubclass(kind, str) for kind in types):
-            check_level_count(name, len(distinct := set(known)))
-            labels = tuple(str(label) for label in order or sorted(distinct) if label in distinct)
-            return encode(cells, labels, what), labels
-        if types and types <= {bool, np.bool_}:
-            return as_numbers(cells, what), BOOLEANS
-    return as_numbers(cells, what), BOOLEANS if cells.dtype == bool else () if coded else None
+    what, order = f"column {name!r}", _categories(values)
+    cells = _cells(values)
+    if cells.dtype.kind in "OUT" and cells.ndim == 1 and not np.ma.isMaskedArray(cells):
+        is_worded = not all(isinstance(level, Real) for level in order or ())
+        first = next((cell for cell in cells if not is_blank(cell)), None)
+        if isinstance(first, bool | np.bool_) and not is_worded:
+            numbers = as_numbers(cells, what)
+            return numbers, BOOLEANS if np.isin(numbers[~np.isnan(numbers)], (0, 1)).all() else None
+        if isinstance(first, str) or is_worded:
+            found = _distinct(cells)
+            # Only a categorical dtype, such as the intervals of `pandas.cut`, has labels that are no text.
+            if is_worded or (found and all(isinstance(cell, str) for cell in found)):
+                check_level_count(name, len(found))
+                labels = tuple(label for label in order or sorted(found) if label in found)
+                return encode(cells, labels, what), tuple(map(str, labels))
+    return as_numbers(cells, what), BOOLEANS if cells.dtype == bool else None if order is None else ()
+
+
+def _distinct(cells: Array) -> set[Any]:
+    try:
+        return {cell for cell in set(cells.tolist()) if not is_blank(cell)}
+    except TypeError:  # cells such as lists, which `as_numbers` then names
+        return set()
+
+
+def _categories(values: Any) -> list[Any] | None:
+    """The levels that a categorical dtype lists, if any. None for other dtypes."""
+    native = values.to_native() if hasattr(values, "to_native") else values
+    dtype: Any = getattr(native, "dtype", getattr(native, "type", None))
+    text = str(dtype).lower()
+    if text.startswith("dictionary") and hasattr(native, "combine_chunks"):
+        return native.combine_chunks().dictionary.to_pylist()
+    if text == "category" or text.startswith("enum"):
+        return list(dtype.categories)
+    return [] if text.startswith(("categor", "dictionary")) else None
 
 
 def _cells(values: Any) -> Array:
@@ -69,7 +91,7 @@ def _cells(values: Any) -> Array:
     if isinstance(values, np.ndarray):
         return values
     try:
-        array = np.asarray(values)
+        array = np.asarray(decoded(values))
     except ValueError:
         raise DataError("The rows of the data differ in length. Mark missing cells with NaN.") from None
     return array if array.dtype.kind in "biufO" or hasattr(values, "dtype") else np.asarray(values, object)

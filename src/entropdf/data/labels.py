@@ -1,6 +1,7 @@
 """The labels of categories. A column of labels is held as their positions in a tuple: its codes."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Collection, Iterable, Sequence
 from numbers import Real
 from typing import Any
 
@@ -13,22 +14,38 @@ from entropdf.limits import MAX_LEVELS
 Labels = tuple[str, ...] | tuple[bool, ...]
 BOOLEANS: Labels = (False, True)
 FEW_LEVELS = 20  # text with more must repeat itself, or it is no category
+_is_number = re.compile(r"\W*\d[\d\s.,']*([eE][-+]?\d+)?\D{0,4}").fullmatch  # also "<0.5", "$12" and "3 kg"
 
 
 def is_missing(cell: Any) -> bool:
-    return cell is None or type(cell).__name__ == "NAType" or (isinstance(cell, float) and np.isnan(cell))
+    if isinstance(cell, float | np.floating):
+        return bool(np.isnan(cell))
+    return cell is None or type(cell).__name__ in ("NAType", "NaTType")
+
+
+def is_blank(cell: Any) -> bool:
+    """Among labels, empty text is missing too."""
+    return not cell.strip() if isinstance(cell, str) else is_missing(cell)
+
+
+def decoded(values: Any) -> Any:
+    """An Arrow dictionary column as a plain one: on the way to NumPy, its nulls would turn into a label."""
+    native = values.to_native() if hasattr(values, "to_native") else values
+    kind = getattr(native, "type", None)
+    return native.cast(kind.value_type) if hasattr(kind, "index_type") else values  # type: ignore[union-attr]
 
 
 def encode(values: Any, labels: Labels, what: str) -> Array:
     """The code of each label, -1 for an unknown one and NaN for a missing one. Numbers are codes already."""
-    cells = np.asarray(values, dtype=None if isinstance(values, np.ndarray) else object)
+    cells = np.asarray(decoded(values), dtype=None if isinstance(values, np.ndarray) else object)
     if cells.dtype.kind in "biuf":
         return cells.astype(np.float64)
     codes: dict[Any, float] = {label: code for code, label in enumerate(labels)}
     flat = cells.ravel().tolist()
     try:
         for cell in set(flat) - set(codes):
-            codes[cell] = np.nan if is_missing(cell) else float(cell) if isinstance(cell, Real) else -1
+            code = float(cell) if isinstance(cell, Real) else codes.get(str(cell), -1)
+            codes[cell] = np.nan if is_blank(cell) else code
     except TypeError:
         raise DataError(f"Give {what} as labels, such as {labels[0]!r}.") from None
     return np.fromiter(map(codes.__getitem__, flat), float, len(flat)).reshape(cells.shape)
@@ -37,17 +54,25 @@ def encode(values: Any, labels: Labels, what: str) -> Array:
 def check_level_count(name: str, count: int) -> None:
     if count > MAX_LEVELS:
         raise DataError(
-            f"Column {name!r} has {count:,} different values, and a category holds at most {MAX_LEVELS:,}. "
-            "Merge the rare ones or, if it holds ids or free text, leave it out (`columns=`)."
+            f"Column {name!r} has {count:,} or more different values, and a category holds at most "
+            f"{MAX_LEVELS:,}. Merge the rare ones or, if it holds ids or free text, leave it out "
+            "(`columns=`)."
         )
+
+
+def are_numbers(labels: Collection[Any]) -> bool:
+    return len(labels) > FEW_LEVELS and 2 * sum(bool(_is_number(label)) for label in labels) > len(labels)
+
+
+def are_ids(labels: Collection[Any], rows: int) -> bool:
+    return len(labels) == rows or FEW_LEVELS < len(labels) > rows / 2
 
 
 def check_repeats(name: str, labels: Labels, rows: int) -> None:
     """Refuse text that is ids, prose or mistyped numbers."""
-    numeric = sum(str(label).strip("+- ").replace(",", "").replace(".", "").isdecimal() for label in labels)
-    if len(labels) > FEW_LEVELS and 2 * numeric > len(labels):
+    if are_numbers(labels):
         cause = "numbers that are stored as text. Convert them"
-    elif len(labels) == rows or FEW_LEVELS < len(labels) > rows / 2:
+    elif are_ids(labels, rows):
         cause = "ids or free text. Leave it out (`columns=` picks the columns to fit)"
     else:
         return
@@ -59,11 +84,11 @@ def check_repeats(name: str, labels: Labels, rows: int) -> None:
 
 
 def united(names: Sequence[str], parts: Iterable[Sequence[Labels]]) -> tuple[Labels, ...]:
-    """For each column, the labels of all the parts of a table. An order that they share is kept."""
+    """For each column, the labels of all the parts of a table. A part that has them all sets the order."""
     result = []
     for name, options in zip(names, zip(*parts, strict=True), strict=True):
-        distinct = set(options) - {()}
-        labels: Any = distinct.pop() if len(distinct) == 1 else tuple(sorted(set().union(*distinct), key=str))
+        every, longest = set().union(*options), max(options, key=len)
+        labels: Any = longest if len(longest) == len(every) else tuple(sorted(every, key=str))
         check_level_count(name, len(labels))
         result.append(labels)
     return tuple(result)

@@ -62,11 +62,16 @@ class Measurements:
             lower = upper = self.lower.copy()
             upper = lower if self.upper is self.lower else self.upper.copy()
         for j in changed:
+            if not labels[j] and self.labels[j] == BOOLEANS:
+                continue
             if not labels[j]:
                 raise DataError(f"Column {self.names[j]!r} holds text, where numbers are expected.")
             for ends, old in ((lower, self.lower), (upper, self.upper)):
                 ends[:, j] = recode(old[:, j], self.labels[j], labels[j])
-        return replace(self, lower=lower, upper=upper if changed else self.upper, labels=tuple(labels))
+        # A part whose cells are all missing can't tell that its column is a category.
+        kinds = tuple("category" if new else kind for kind, new in zip(self.kinds, labels, strict=True))
+        upper = upper if changed else self.upper
+        return replace(self, lower=lower, upper=upper, kinds=kinds, labels=tuple(labels))
 
     def select(self, columns: list[int]) -> "Measurements":
         """Some columns, in that order."""
@@ -93,7 +98,14 @@ class Measurements:
 
     def random_half(self, seed: int) -> "Measurements":
         """Unlike a bootstrap sample, it has no repeated rows for a fit to take for point masses."""
-        return self.rows(np.sort(np.random.default_rng(seed).permutation(len(self))[: (len(self) + 1) // 2]))
+        return self.random_part((len(self) + 1) // 2, seed)
+
+    def random_part(self, count: int, seed: int) -> "Measurements":
+        """Where a column would be constant in it, as a rare flag may, it gets one more row, which differs."""
+        order = np.random.default_rng(seed).permutation(len(self))
+        values = self.values[order]
+        first = values[np.isnan(values).argmin(0), np.arange(len(self.names))]
+        return self.rows(np.union1d(order[:count], order[(np.abs(values - first) > 0).argmax(0)]))
 
     def rows(self, which: Array) -> "Measurements":
         lower = self.lower[which]

@@ -15,7 +15,7 @@ from entropdf.data.files import TableFile
 from entropdf.data.inputs import as_table
 from entropdf.data.labels import Labels
 from entropdf.data.measurements import Declared, Measurements
-from entropdf.data.table import ColumnKey, Table
+from entropdf.data.table import ColumnKey
 from entropdf.errors import DataError
 from entropdf.progress import progress
 
@@ -56,7 +56,7 @@ class FileParts(Parts):
         first_row = 0
         with progress(description, self.file.estimated_rows) as advance:
             for values in self.file.batches():
-                yield self.declared.apply(Table(self.file.names, values), first_row)
+                yield self.declared.apply(replace(self.file.table(values), is_part=True), first_row)
                 first_row += len(values)
                 advance(len(values))
 

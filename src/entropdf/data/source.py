@@ -10,6 +10,7 @@ import numpy as np
 from entropdf.data.condense import KEPT, condense
 from entropdf.data.files import ReadOptions, open_table
 from entropdf.data.inputs import as_table, is_dask
+from entropdf.data.labels import Labels
 from entropdf.data.measurements import Declared, Measurements, from_censored_data
 from entropdf.data.parts import Bucket, DaskParts, FileParts, Parts
 from entropdf.data.table import ColumnKey
@@ -61,13 +62,17 @@ def open_source(
     columns: ColumnKey | Sequence[ColumnKey] | None,
     declared: Declared,
     read_options: Mapping[str, Any],
+    labels: Mapping[Any, Labels] | None = None,
 ) -> Source:
+    """`labels` are a density's, by column: a file's cells are then read as those, whatever they look like."""
     columns = [columns] if isinstance(columns, str | int) else columns
     if unknown := set(read_options) - set(vars(ReadOptions())):
         raise TypeError(f"fit() has no option {unknown.pop()!r}.")
     options = ReadOptions(**read_options)
     if isinstance(data, str | PathLike):
-        file = open_table(data, columns, extra=declared.side_columns, options=options)
+        file = open_table(
+            data, columns, extra=declared.side_columns, options=options, kinds=declared.kinds, labels=labels
+        )
         if file.estimated_rows * len(file.names) > STREAM_ABOVE_CELLS and not declared.has_side_arrays:
             return Source(FileParts(file, declared), lambda: file.notes)
         return Source(lambda: declared.apply(file.read()), lambda: file.notes)
@@ -84,11 +89,15 @@ def open_source(
     return Source(lambda: declared.apply(as_table(data, columns, declared.side_columns)))
 
 
-def read_measurements(data: Any, **fit_options: Any) -> Measurements:
+def read_measurements(
+    data: Any, labels: Mapping[Any, Labels] | None = None, /, **fit_options: Any
+) -> Measurements:
     """The rows that `fit(data, **fit_options)` would use, or a random sample of them if they are streamed.
 
     `fit` accepts the result in place of the data.
     """
     options = {k: v for k, v in fit_options.items() if k not in ("method", "effort", "rng", "checkpoint")}
     declared = Declared(**{name: options.pop(name, None) for name in vars(Declared())})
-    return open_source(data, options.pop("columns", None), declared, options).read(sample_only=True).held
+    return (
+        open_source(data, options.pop("columns", None), declared, options, labels).read(sample_only=True).held
+    )

@@ -25,7 +25,15 @@ def to_floats(column: pa.Array | pa.ChunkedArray) -> Array:
     return values
 
 
+def distinct_cells(column: pa.Array) -> tuple[list[str], Array]:
+    """The texts that occur, with "" for null, and each row's position among them."""
+    coded = column.cast(pa.large_string()).dictionary_encode("encode")
+    return [cell or "" for cell in coded.dictionary.to_pylist()], to_floats(coded.indices).astype(np.intp)
+
+
 def _from_numpy(values: Array) -> pa.Array:
+    if values.dtype == bool:
+        return _from_numpy(values.astype(np.uint8)).cast(pa.bool_())
     if values.dtype.kind not in "iuf":
         return _from_text(values.astype(str).tolist())
     values = np.ascontiguousarray(values, np.float64 if values.dtype.kind == "f" else values.dtype.name)

@@ -24,6 +24,9 @@ _MISSING = "na n/a n.a. nan -nan null none nil missing n.d. n/d nd - -- --- – 
 _ERRORS = "#N/A #DIV/0! #VALUE! #REF! #NAME? #NUM! #NULL! #SPILL! #CALC! #NV #WERT! #ZAHL! #BEZUG!"
 # Listed case by case, because "Na" and "Nd" are elements.
 MISSING = frozenset(f"{_MISSING} {_MISSING.upper()} {_ERRORS} NaN NaT None Null Missing N/a".split()) | {""}
+# Among labels, "None", "ND", "-" and the like are more often real than not.
+NO_LABEL = frozenset(f"NA N/A n/a NaN nan NULL null <NA> \\N {_ERRORS}".split()) | {""}
+TRUTHS = frozenset({"true", "false", "wahr", "falsch"})  # as programs write booleans
 FLAGS = dict.fromkeys(["true", "t", "yes", "y", "wahr", "ja"], 1.0)
 FLAGS |= dict.fromkeys(["false", "f", "no", "n", "falsch", "nein"], 0.0)
 

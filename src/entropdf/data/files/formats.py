@@ -8,6 +8,7 @@ from entropdf.arrays import Array
 from entropdf.data.files.cells import Kind
 from entropdf.data.files.options import ReadOptions
 from entropdf.data.files.source import Block, NoRowsError, Request, Source, damage_as_error
+from entropdf.data.labels import Labels
 from entropdf.errors import DataError
 
 _PART_SUFFIXES = (".parquet", ".pq", ".parq", ".csv", ".tsv")
@@ -66,6 +67,13 @@ class Folder:
     @property
     def kinds(self) -> tuple[Kind, ...]:
         return self._first.kinds
+
+    @property
+    def categories(self) -> dict[str, Labels]:
+        return self._first.categories
+
+    def words(self, name: str) -> Sequence[str]:
+        return self._first.words(name)
 
     def head(self, names: tuple[str, ...]) -> Array:
         return self._first.head(names)

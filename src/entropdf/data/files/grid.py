@@ -5,12 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from entropdf.arrays import Array
-from entropdf.data.files.cells import Kind, Row, proven_mark
+from entropdf.data.files.cells import MISSING, TRUTHS, Kind, Row, proven_mark
 from entropdf.data.files.layout import find_layout
 from entropdf.data.files.numbers import NumberReader
 from entropdf.data.files.options import ReadOptions
 from entropdf.data.files.sieve import RowSieve, without_bare_total
 from entropdf.data.files.source import Block, Request, unique_names
+from entropdf.data.files.words import LabelReader
+from entropdf.data.labels import BOOLEANS, Labels
 
 
 class Grid:
@@ -37,6 +39,17 @@ class Grid:
         marks = {proven_mark(cells[column] for _, cells in self._sample[:300]) for column in numeric} - {None}
         self.file_mark = marks.pop() if len(marks) == 1 else None
 
+    @property
+    def categories(self) -> dict[str, Labels]:
+        texts = [name for name, kind in zip(self.names, self.kinds, strict=True) if kind is Kind.TEXT]
+        blank = MISSING | self.options.missing_words
+        found = {name: {cell.casefold() for cell in set(self.words(name)) - blank} for name in texts}
+        return {name: BOOLEANS for name, cells in found.items() if cells and cells <= TRUTHS}
+
+    def words(self, name: str) -> Sequence[str]:
+        column = self.names.index(name)
+        return [cells[column] for _, cells in self._sample]
+
     def head(self, names: tuple[str, ...]) -> Array:
         request = Request(names, lenient=True)
         return self.convert(self._sample, request, self.readers(request))[1]
@@ -59,14 +72,16 @@ class Grid:
         return [
             NumberReader(name, self.options, self.file_mark, name in request.side, request.lenient)
             for name in request.names
+            if name not in request.labelled
         ]
 
     def convert(self, rows: Sequence[Row], request: Request, readers: list[NumberReader]) -> Block:
         columns = dict(zip(self.names, zip(*(cells for _, cells in rows), strict=False), strict=False))
-        values = np.empty((len(rows), len(readers)))
-        for position, reader in enumerate(readers):
-            cells = columns.get(reader.name, ())
-            values[:, position] = reader.read(cells, lambda row: f"{self.unit} {rows[row][0]}")
+        values = np.empty((len(rows), len(request.names)))
+        every: list[NumberReader | LabelReader] = [*readers, *request.labelled.values()]
+        for reader in every:
+            read = reader.read(columns.get(reader.name, ()), lambda row: f"{self.unit} {rows[row][0]}")
+            values[:, request.names.index(reader.name)] = read
         if not request.originals:
             return None, values
         from entropdf.data.files.arrow import text_batch

@@ -1,6 +1,6 @@
 """NumPy's .npy files."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +16,7 @@ from entropdf.data.files.source import (
     damage_as_error,
     unique_names,
 )
+from entropdf.data.labels import BOOLEANS, Labels
 from entropdf.errors import DataError
 
 _KINDS = dict.fromkeys("iuf", Kind.NUMBER) | dict.fromkeys("mM", Kind.DATE)
@@ -40,6 +41,14 @@ class NpyFile:
         )
         self.estimated_rows = len(array) if self.names else 0
 
+    @property
+    def categories(self) -> dict[str, Labels]:
+        return {name: BOOLEANS for name, column in self._columns(0, 0).items() if column.dtype == bool}
+
+    def words(self, name: str) -> Sequence[str]:
+        column = self._columns(0, HEAD_ROWS)[name]
+        return column.tolist() if column.dtype.kind == "U" else ()
+
     def head(self, names: tuple[str, ...]) -> Array:
         return _numbers(self._columns(0, HEAD_ROWS), names)
 
@@ -51,6 +60,9 @@ class NpyFile:
                 from entropdf.data.files.arrow import numpy_batch
 
                 originals = numpy_batch(columns)
+            for name, reader in request.labelled.items():
+                cells = columns[name].astype(str).tolist()
+                columns[name] = reader.read(cells, lambda row, before=start: f"Row {before + row + 1}", True)  # type: ignore[misc]
             yield originals, _numbers(columns, request.names)
 
     def _map(self) -> Array:

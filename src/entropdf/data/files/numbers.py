@@ -88,4 +88,4 @@ class NumberReader:
         return (
             f"{shown!r} is not {wanted}. Correct the cell, choose other columns, or, if it means "
             f"'missing', pass {option('missing', shown)}."
-        )
+        ) + f" If the cells are labels: kinds={{{self.name!r}: 'category'}}." * (not self.takes_flags)

@@ -1,6 +1,7 @@
 """Parquet files."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -8,11 +9,13 @@ import pyarrow as pa
 from pyarrow import parquet, types
 
 from entropdf.arrays import Array
-from entropdf.data.files.arrow import to_floats
+from entropdf.data.files.arrow import distinct_cells, to_floats
 from entropdf.data.files.cells import Kind, column_kind
 from entropdf.data.files.numbers import NumberReader
 from entropdf.data.files.options import ReadOptions
 from entropdf.data.files.source import BATCH_CELLS, HEAD_ROWS, Block, Request, damage_as_error, unique_names
+from entropdf.data.files.words import LabelReader
+from entropdf.data.labels import BOOLEANS, Labels, are_numbers
 from entropdf.errors import DataError
 
 
@@ -27,14 +30,28 @@ class ParquetFile:
 
     @property
     def kinds(self) -> tuple[Kind, ...]:
-        words = [name for name, field in zip(self.names, self._schema, strict=True) if _is_text(field.type)]
-        sample = next(self._batches(words, HEAD_ROWS), None) if words else None
         return tuple(
-            column_kind(_cells(sample[name]), self._options.missing_words)
-            if sample is not None and name in words
+            column_kind(self.words(name), self._options.missing_words)
+            if _is_text(field.type)
             else _kind(field.type)
             for name, field in zip(self.names, self._schema, strict=True)
         )
+
+    @property
+    def categories(self) -> dict[str, Labels]:
+        found: dict[str, Labels] = {}
+        for name, field in zip(self.names, self._schema, strict=True):
+            if types.is_boolean(field.type):
+                found[name] = BOOLEANS
+            elif types.is_dictionary(field.type) and _is_text(field.type):
+                for batch in islice(self._batches([name], HEAD_ROWS), 1):
+                    found[name] = tuple(batch[name].dictionary.to_pylist())
+        return {name: labels for name, labels in found.items() if not are_numbers(labels)}
+
+    def words(self, name: str) -> Sequence[str]:
+        is_text = _is_text(self._schema[self.names.index(name)].type)
+        sample = next(self._batches([name], HEAD_ROWS), None) if is_text else None
+        return () if sample is None else _cells(sample[name])
 
     def head(self, names: tuple[str, ...]) -> Array:
         return next(self.blocks(Request(names, lenient=True), HEAD_ROWS), (None, np.empty((0, len(names)))))[
@@ -44,7 +61,8 @@ class ParquetFile:
     def blocks(self, request: Request, rows: int | None = None) -> Iterator[Block]:
         names = self.names if request.originals else request.names
         readers = [
-            NumberReader(name, self._options, None, name in request.side, request.lenient)
+            request.labelled.get(name)
+            or NumberReader(name, self._options, None, name in request.side, request.lenient)
             for name in request.names
         ]
         before = 0
@@ -81,7 +99,11 @@ def _cells(column: pa.Array) -> list[str]:
         return [(cell or "").strip() for cell in column.to_pylist()]
 
 
-def _numbers(column: pa.Array, reader: NumberReader, before: int) -> Array:
+def _numbers(column: pa.Array, reader: NumberReader | LabelReader, before: int) -> Array:
+    if isinstance(reader, LabelReader):
+        with damage_as_error("column of labels"):
+            cells, positions = distinct_cells(column)
+        return reader.read(cells, lambda k: f"Row {before + (positions == k).argmax() + 1}", True)[positions]
     if _is_text(column.type):
         return reader.read(_cells(column), lambda row: f"Row {before + row + 1}")
     if _kind(column.type) in (Kind.NUMBER, Kind.MISSING) or types.is_boolean(column.type):

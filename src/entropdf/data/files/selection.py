@@ -2,15 +2,17 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 import numpy as np
 
 from entropdf.arrays import Array
 from entropdf.data.files.cells import Kind
 from entropdf.data.files.source import Source
+from entropdf.data.labels import BOOLEANS, are_ids
 from entropdf.data.table import ColumnKey, column_index
 from entropdf.errors import DataError
+from entropdf.limits import MAX_LEVELS
 
 _ID = re.compile(r"(?i:(.*[\W_])?(id|uid|uuid)|id[\W_].*|unnamed: \d+|__index_level_\d+__)|.*[a-z](ID|Id)")
 _COUNTER = re.compile(r"(?i)(.*[\W_])?(#|no|nr|num|number|index|idx|row|rownames|record|obs|serial)\.?")
@@ -24,6 +26,8 @@ _DATE_PARTS = {  # the greatest value under each name
     **dict.fromkeys(["minute", "min", "mm", "mn", "second", "sec", "ss"], 60),
 }
 _CONSTANT, _COUNTS = "constant", "row counter or id"
+_IDS = "ids or free text"
+_WORDS = "text. To fit text as a category, name it (-c, or columns= in Python)"
 
 
 def find_column(names: Sequence[str], key: ColumnKey) -> str:
@@ -43,10 +47,15 @@ def _folded(name: str) -> str:
 def pick_measurements(
     source: Source,
     side: Sequence[str],
+    declared: Collection[str],
+    takes_text: bool,
     clean: Callable[[Array], Array],
     scan: Callable[[tuple[str, ...]], Iterator[Array]],
 ) -> tuple[tuple[str, ...], list[str]]:
-    """The chosen names, and notes on the others. `clean` blanks missing codes, `scan` reads all rows."""
+    """The chosen names, and notes on the others. `declared` ones have a kind, and are chosen.
+
+    `clean` blanks missing codes, and `scan` reads all rows.
+    """
     kinds = {name: kind for name, kind in zip(source.names, source.kinds, strict=True) if name not in side}
     numeric = tuple(name for name, kind in kinds.items() if kind in (Kind.NUMBER, Kind.MISSING))
     head = dict(zip(numeric, clean(source.head(numeric)).T, strict=True)) if numeric else {}
@@ -56,11 +65,20 @@ def pick_measurements(
     for name, values in known.items():
         if name not in reasons and (reason := _why_no_measurement(name, values)):
             reasons[name] = reason
-    flat = tuple(name for name in numeric if reasons.get(name) in (Kind.MISSING, _CONSTANT))
+    typed = source.categories
+    for name in (name for name, kind in kinds.items() if kind is Kind.TEXT or name in typed):
+        words = list(filter(None, source.words(name)))
+        if typed.get(name) == BOOLEANS:
+            reasons[name] = _CONSTANT
+        elif words and (are_ids(set(words), len(words)) or len(typed.get(name, ())) > MAX_LEVELS):
+            reasons[name] = _IDS
+        elif words:
+            reasons[name] = _CONSTANT if name in typed or takes_text else _WORDS
+    flat = tuple(name for name in kinds if reasons.get(name) in (Kind.MISSING, _CONSTANT))
     # A dry spell or a sorted file looks constant at first: only all of the rows can tell.
     for name, reason in zip(flat, _flatness(scan(flat), len(flat)) if flat else [], strict=True):
         reasons[name] = reason
-    chosen = [name for name in kinds if not reasons.get(name)]
+    chosen = [name for name in kinds if not reasons.get(name) or name in declared]
     filled = [name for name in numeric if reasons.get(name) != Kind.MISSING]
     varying = [name for name in filled if reasons.get(name) != _CONSTANT]
     chosen = chosen or next((lone for lone in (filled, varying) if len(lone) == 1), [])

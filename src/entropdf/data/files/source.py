@@ -1,13 +1,15 @@
 """What every file format offers to the rest of the reader."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
 from entropdf import limits
 from entropdf.arrays import Array
 from entropdf.data.files.cells import Kind
+from entropdf.data.files.words import LabelReader
+from entropdf.data.labels import Labels
 from entropdf.errors import DataError
 
 if TYPE_CHECKING:
@@ -28,6 +30,7 @@ class Request:
     side: tuple[str, ...] = ()  # those of the names that may hold true/false words
     originals: bool = False  # also every column as the file has it
     lenient: bool = False  # what is no number is missing
+    labelled: Mapping[str, LabelReader] = field(default_factory=dict)  # those of the names that give codes
 
 
 class Source(Protocol):
@@ -37,6 +40,13 @@ class Source(Protocol):
 
     @property
     def kinds(self) -> tuple[Kind, ...]: ...
+
+    @property
+    def categories(self) -> dict[str, Labels]:
+        """The columns whose type makes them categories, with the labels that it lists."""
+
+    def words(self, name: str) -> Sequence[str]:
+        """The first cells of a column, unless it is stored as something other than text."""
 
     def head(self, names: tuple[str, ...]) -> Array:
         """The first rows, read leniently."""

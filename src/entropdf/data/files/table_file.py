@@ -6,10 +6,10 @@ import shutil
 import sys
 import tempfile
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,6 +21,8 @@ from entropdf.data.files.options import ReadOptions
 from entropdf.data.files.selection import find_column, pick_measurements
 from entropdf.data.files.sentinels import SentinelWatch
 from entropdf.data.files.source import BATCH_CELLS, Block, NoRowsError, Request
+from entropdf.data.files.words import LabelReader, are_labels
+from entropdf.data.labels import BOOLEANS, Labels, recode
 from entropdf.data.table import ColumnKey, Table
 from entropdf.errors import DataError
 
@@ -34,13 +36,16 @@ def open_table(
     *,
     extra: Sequence[ColumnKey] = (),
     options: ReadOptions = ReadOptions(),  # noqa: B008 (frozen)
+    kinds: Any = None,
+    labels: Mapping[Any, Labels] | None = None,
 ) -> "TableFile":
     """Open a file, a folder of Parquet or CSV files, or "-" for standard input.
 
     Without `columns`, the measurement columns are picked. The `extra` ones, such as weights or a
-    censoring flag, are never picked, come last, and may hold true/false or yes/no.
+    censoring flag, are never picked, come last, and may hold true/false or yes/no. `kinds` is as for
+    `fit`. `labels` gives a density's own for each of the `columns`, none where it expects numbers.
     """
-    return TableFile(source, columns, extra, options)
+    return TableFile(source, columns, extra, options, kinds, labels or {})
 
 
 class TableFile:
@@ -50,7 +55,10 @@ class TableFile:
         columns: Sequence[ColumnKey] | None,
         extra: Sequence[ColumnKey],
         options: ReadOptions,
+        kinds: Any,
+        labels: Mapping[Any, Labels],
     ) -> None:
+        self._options = options
         self._label = "Standard input" if source == "-" else os.fspath(source)
         self._codes = _missing_codes(options)
         self._is_checked = options.trusts_codes
@@ -67,17 +75,46 @@ class TableFile:
             chosen = tuple(find_column(self._source.names, key) for key in columns)
             if not self._source.names or not (self.estimated_rows or chosen):
                 raise NoRowsError("There are no rows of data.")
+            kinds = dict.fromkeys(["", *self._source.names], kinds) if isinstance(kinds, str) else kinds
+            kinds = kinds if isinstance(kinds, Mapping) else {}
             if not chosen:
-                chosen, self._notes = pick_measurements(self._source, side, self._blank_codes, self._scan)
+                named = () if "" in kinds else [key for key in kinds if key in self._source.names]
+                chosen, self._notes = pick_measurements(
+                    self._source, side, named, kinds.get("") == "category", self._blank_codes, self._scan
+                )
             self.names = chosen + side
             if twice := [name for name in {*self.names} if self.names.count(name) > 1]:
                 raise DataError(f"Column {twice[0]!r} is asked for twice. Name each column once.")
-        self._request = Request(self.names, side)
+            fitted = {name: labels[key] for name, key in zip(chosen, columns, strict=False) if key in labels}
+            declared = {name: kinds.get(name, kinds.get(j)) for j, name in enumerate(chosen)}
+            self._request = Request(self.names, side, labelled=self._label_readers(declared, fitted))
+
+    def _label_readers(
+        self, kinds: Mapping[str, Any], fitted: Mapping[str, Labels]
+    ) -> dict[str, LabelReader]:
+        """For those of the columns that are not read as numbers. `kinds` has None where none is declared."""
+        readers, typed = {}, self._source.categories
+        for name, kind in kinds.items():
+            if fitted.get(name):
+                readers[name] = LabelReader(name, self._options, fitted[name], is_fitted=True)
+            elif typed.get(name) == BOOLEANS or (
+                name not in fitted
+                and kind in (None, "category")
+                and (name in typed or are_labels(self._source.words(name), self._options, bool(kind)))
+            ):
+                readers[name] = LabelReader(name, self._options, typed.get(name, ()))
+        return readers
+
+    @property
+    def labels(self) -> dict[str, Labels]:
+        """What the codes in each column of labels stand for, so far. A code never changes."""
+        return {name: tuple(reader.found) for name, reader in self._request.labelled.items()}  # type: ignore[misc]
 
     @property
     def notes(self) -> tuple[str, ...]:
         """What was inferred or left out. The first full pass adds what it meets further down."""
-        return tuple(dict.fromkeys(self._source.notes + self._notes))
+        on_labels = [note for reader in self._request.labelled.values() for note in reader.notes()]
+        return tuple(dict.fromkeys(self._source.notes + self._notes + on_labels))
 
     def read(self) -> Table:
         batches, cells = [], 0
@@ -85,17 +122,27 @@ class TableFile:
         for values in self.batches():
             batches.append(values)
             self._check_size(cells := cells + values.size)
-        return Table(self.names, np.concatenate(batches), self.notes)
+        return self.table(np.concatenate(batches))
+
+    def table(self, values: Array) -> Table:
+        """Rows that were read. Their codes are changed to those that a frame would get."""
+        categories = {name: reader.labels for name, reader in self._request.labelled.items()}
+        for name, found in self.labels.items():
+            if found != categories[name]:
+                j = self.names.index(name)
+                values[:, j] = recode(values[:, j], found, categories[name])
+        return Table(self.names, values, self.notes, categories)
 
     def batches(self) -> Iterator[Array]:
         """One pass over the numbers. The first ends in a `DataError` if it met a code for "missing"."""
-        watch = SentinelWatch(self.names[: len(self.names) - len(self._request.side)])
+        numeric = [j for j, name in enumerate(self.names) if name not in self._request.labelled]
+        watch = SentinelWatch([self.names[j] for j in numeric if self.names[j] not in self._request.side])
         held: list[Array] = []
         rows = 0
         with naming_file(self._label):
             for _, values in self._blocks(self._request):
                 if not self._is_checked:
-                    watch.see(values)
+                    watch.see(values[:, numeric] if self._request.labelled else values)
                 if sum(part.size for part in held) + values.size > 1.2 * BATCH_CELLS and held:
                     yield held[0] if len(held) == 1 else np.concatenate(held)
                     held = []
@@ -114,11 +161,13 @@ class TableFile:
 
     def _blocks(self, request: Request) -> Iterator[Block]:
         blanked = np.zeros(len(request.names), int)
+        numeric = np.array([name not in request.labelled for name in request.names])
         for originals, values in self._source.blocks(request):
             if self._codes:
-                blanked += np.isin(values, self._codes).sum(axis=0)
+                coded = np.isin(values, self._codes) & numeric
+                blanked, values = blanked + coded.sum(axis=0), np.where(coded, np.nan, values)
             if len(values):
-                yield originals, self._blank_codes(values)
+                yield originals, values
         if blanked.any() and not request.lenient:
             counts = [
                 f"{count:,} in {name!r}" for name, count in zip(request.names, blanked, strict=True) if count
@@ -127,7 +176,8 @@ class TableFile:
 
     def _scan(self, names: tuple[str, ...]) -> Iterator[Array]:
         known = list(self._source.notes)
-        yield from (values for _, values in self._blocks(Request(names, lenient=True)))
+        labelled = self._label_readers(dict.fromkeys(names), {})
+        yield from (values for _, values in self._blocks(Request(names, lenient=True, labelled=labelled)))
         self._source.notes[:] = known  # what a look at other columns found is not what is read
 
     def _blank_codes(self, values: Array) -> Array:

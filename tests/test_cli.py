@@ -151,7 +151,9 @@ def test_quantiles_have_intervals_and_say_when_they_pass_the_data():
     usual, rare, end = run_json("quantile", "one", 0.1, 1e-20, 0, "--upper")["quantiles"]
     assert usual["low"] < -5 + 1.2816 < usual["high"] < usual["low"] + 0.5 and not usual["beyond_data"]
     assert rare["value"] == entropdf.load("one").isf(1e-20) and rare["beyond_data"]
-    assert end["value"] is None
+    assert end["value"] == 0  # every load is negative
+    run("fit", "one.csv", "--bounds", ":", "-o", "open", "--effort", "fast")
+    assert run_json("quantile", "open", 0, "--upper", "--no-interval")["quantiles"][0]["value"] is None
     assert "beyond the data" in run("quantile", "one", 1e-5).stderr
     assert not run("quantile", "one", 0.5, "--level", 0.999).stderr
 

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from entropdf.arrays import Array
+from entropdf.data.inputs import as_table
 from entropdf.fitting import fit
 from entropdf.methods.base import Effort, Method
 
 try:
     from sklearn.base import BaseEstimator, DensityMixin
-    from sklearn.utils import check_random_state
+    from sklearn.utils import check_array, check_random_state
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
     raise ImportError("`entropdf.sklearn` needs scikit-learn: pip install 'entropdf[sklearn]'.") from error
@@ -27,12 +28,14 @@ class MaxEntDensity(DensityMixin, BaseEstimator):
         self,
         method: str | Method = "auto",
         *,
+        kinds: Any = None,
         bounds: Any = None,
         periodic: Any = None,
         effort: Effort = "normal",
         random_state: Any = 0,
     ) -> None:
         self.method = method
+        self.kinds = kinds
         self.bounds = bounds
         self.periodic = periodic
         self.effort = effort
@@ -40,12 +43,11 @@ class MaxEntDensity(DensityMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None, weights: Any = None) -> "MaxEntDensity":
         """Only the ratios of `weights` matter. scikit-learn's `sample_weight` would count repeats."""
-        rows = validate_data(self, X, dtype=np.float64)
-        names = getattr(self, "feature_names_in_", None)
         self.density_ = fit(
-            rows if names is None else dict(zip(names, rows.T, strict=True)),
+            self._validated(X, reset=True),
             self.method,
             weights=weights,
+            kinds=self.kinds,
             bounds=self.bounds,
             periodic=self.periodic,
             effort=self.effort,
@@ -56,16 +58,23 @@ class MaxEntDensity(DensityMixin, BaseEstimator):
     def score_samples(self, X: Any) -> Array:
         """The log-density of each row."""
         check_is_fitted(self)
-        return self.density_.logpdf(validate_data(self, X, dtype=np.float64, reset=False)).ravel()
+        return self.density_.logpdf(self._validated(X, reset=False)).ravel()
 
     def score(self, X: Any, y: Any = None) -> float:
         """The total log-likelihood."""
         return float(self.score_samples(X).sum())
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Array:
-        """Independent draws, `(n_samples, n_features)`."""
+        """Independent draws, `(n_samples, n_features)`. A label is its position in `density_.levels`."""
         check_is_fitted(self)
         return self.density_.sample(n_samples, _seed(random_state)).reshape(n_samples, self.n_features_in_)
+
+    def _validated(self, X: Any, reset: bool) -> Any:
+        """A frame goes on as it is, for its names and its categories."""
+        if hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns):
+            check_array(as_table(X).values, estimator=self, input_name="X")
+            return validate_data(self, X, reset=reset, skip_check_array=True)
+        return validate_data(self, X, dtype=np.float64, reset=reset)
 
 
 def _seed(random_state: Any) -> Any:

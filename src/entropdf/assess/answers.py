@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -41,30 +42,41 @@ def bracket_of(fitted: Density, derive: Callable[[Density], Density], level: flo
 
 def quantiles(
     density: Density, p: Sequence[float], upper: bool, bracket: Bracket | None
-) -> list[list[Answer]]:
-    """For each column, the values with probability `p` below them or, if `upper`, above them."""
+) -> dict[str, list[Answer]]:
+    """For each column but those of labels, the values with probability `p` below or, if `upper`, above."""
+    columns = [column for column in density.columns if not column.labels]
 
     def statistic(other: Density) -> Array:
-        margins = map(other.marginal, range(other.dim))
+        margins = (other.marginal(column.name) for column in columns)
         return np.array([margin.isf(p) if upper else margin.ppf(p) for margin in margins])
 
-    values, seen = statistic(density), np.array([column.seen for column in density.columns])
+    values, seen = statistic(density), np.array([column.seen for column in columns])
     low, high = bracket(statistic) if bracket else np.full((2, *values.shape), np.nan)
-    beyond = (values < seen[:, :1]) | (values > seen[:, 1:]) | _is_unseen(density, np.array(p))
-    beyond &= ~np.array([column.at_atom(row) for column, row in zip(density.columns, values, strict=True)])
-    return [
-        list(map(Answer, *(a[j].tolist() for a in (values, low, high, beyond)))) for j in range(density.dim)
-    ]
+    outside = (values < seen[:, :1]) | (values > seen[:, 1:])
+    # A value with a probability of its own is the quantile of a whole range of p, however rare its end.
+    on_atom = np.array([column.at_atom(row) for column, row in zip(columns, values, strict=True)])
+    beyond = outside | (_is_unseen(density, np.array(p)) & ~on_atom)
+    return {
+        column.name: list(map(Answer, *(a[j].tolist() for a in (values, low, high, beyond))))
+        for j, column in enumerate(columns)
+    }
 
 
 def probability(
-    density: Density, above: Mapping[str, float], below: Mapping[str, float], bracket: Bracket | None
+    density: Density,
+    above: Mapping[str, float],
+    below: Mapping[str, float],
+    bracket: Bracket | None,
+    equal: Mapping[str, Any] | None = None,
 ) -> tuple[Answer, float]:
     """P(above < X ≤ below), as `sf` and `cdf` count a point mass, and its numerical error."""
-    lower = {name: np.nextafter(x, np.inf) if below.get(name) != x else x for name, x in above.items()}
-    mass = density.probability(lower, below)
+    lower = {name: np.nextafter(x, np.inf) for name, x in above.items()} | dict(equal or {})
+    upper = {name: lower[name] if above.get(name) == x else x for name, x in below.items()} | dict(
+        equal or {}
+    )
+    mass = density.probability(lower, upper)
     low, high = (
-        bracket(lambda d: np.array(d.probability(lower, below).value)) if bracket else (np.nan, np.nan)
+        bracket(lambda d: np.array(d.probability(lower, upper).value)) if bracket else (np.nan, np.nan)
     )
     outside = any(
         above.get(column.name, -np.inf) >= column.seen[1] or below.get(column.name, np.inf) < column.seen[0]

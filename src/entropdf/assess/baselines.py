@@ -10,6 +10,7 @@ from scipy import stats
 from entropdf.arrays import Generator
 from entropdf.assess.finding import Finding, worst
 from entropdf.assess.held_out import HeldOut, mean_and_error
+from entropdf.assess.refits import within
 from entropdf.data.measurements import Measurements
 from entropdf.density.density import Density
 from entropdf.density.report import Report
@@ -24,9 +25,8 @@ def likelihood(density: Density, rows: Measurements, trained: bool, rng: Generat
     """It fails where a baseline predicts clearly better. Training rows are scored by refits without them."""
     if trained and density.report.derived:
         return Finding("likelihood", "A derived density can't be refitted without some of its training rows.")
-    periodic = np.array([column.periodic for column in density.columns])
     try:
-        held = HeldOut.of(replace(rows, limits=density.support, periodic=periodic), FOLDS, rng)
+        held = HeldOut.of(within(density.columns, rows), density.columns, FOLDS, rng)
         scores = held.refit_scores([_fit_options(density.report)])[0] if trained else held.scores(density)
     except DataError as error:
         scores = str(error)

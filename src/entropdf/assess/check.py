@@ -1,6 +1,6 @@
 """Does a density agree with data?"""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,14 +10,14 @@ from entropdf.assess import joint_tests, margin_tests
 from entropdf.assess.baselines import likelihood
 from entropdf.assess.finding import Finding
 from entropdf.assess.held_out import rounding
+from entropdf.assess.matching import cell_text, foreign_cells, matched_rows, without_foreign
 from entropdf.assess.mmd import kernel_matrix
 from entropdf.assess.results import paragraphs, plain, table
 from entropdf.assess.uniform import Uniform
-from entropdf.data.inputs import default_names
 from entropdf.data.measurements import Measurements
-from entropdf.data.source import read_measurements
 from entropdf.data.totals import Totals
 from entropdf.density.density import Density
+from entropdf.density.points import by_column
 from entropdf.errors import DataError
 
 FALSE_ALARMS = 0.05  # of all the tests together
@@ -78,6 +78,9 @@ def check(
     rng = np.random.default_rng(np.random.default_rng(fit_options.get("rng", 0)).integers(2**63))
     rows = matched_rows(density, data, fit_options)
     trained = _is_training_data(density, rows) if trained is None else trained
+    support, given, rows = _support(density, rows), len(rows), without_foreign(density, rows)
+    if not len(rows):
+        raise DataError(f"No row can be tested. {support.detail}")
     # A method's box ends at its own extreme rows, which are therefore no evidence about it.
     on_box = _on_box(density, rows) & trained
     sample = _plain_sample(rows.rows(~on_box), rng)
@@ -85,38 +88,12 @@ def check(
     tests = [test(uniform) for test in (margin_tests.cdf_band, margin_tests.marginals, margin_tests.tails)]
     tests += _joint(uniform, sample, kernel, sigma, rng)
     # The other two all but never fail a true density, so they take no share of the false alarms.
-    threshold = 1 - (1 - FALSE_ALARMS) ** (1 / sum(not np.isnan(test.p_value) for test in tests))
-    tests = [_support(density, rows), likelihood(density, rows, trained, rng), *tests]
+    threshold = 1 - (1 - FALSE_ALARMS) ** (1 / max(sum(not np.isnan(test.p_value) for test in tests), 1))
+    tests = [support, likelihood(density, rows, trained, rng), *tests]
     findings = tuple(test.judged(threshold) for test in tests)
     passed = all(finding.passed for finding in findings)
     notes = _notes(density, rows, len(sample), int(on_box.sum()), trained, passed)
-    return Check(
-        passed, _verdict(findings, len(rows), trained), findings, threshold, len(rows), trained, notes
-    )
-
-
-def matched_rows(density: Density, data: Any, options: dict[str, Any]) -> Measurements:
-    names, unnamed = density.names, default_names(density.dim)
-    try:
-        rows = read_measurements(data, **{**options, "columns": options.get("columns") or names})
-    except DataError as error:
-        rows = read_measurements(data, **options)
-        if rows.names != default_names(len(rows.names)) and not (
-            len(rows.names) == density.dim and (density.dim == 1 or names == unnamed)
-        ):
-            raise error from None
-    if set(names) <= set(rows.names):
-        order = list(map(rows.names.index, names))
-        lower = rows.lower[:, order]
-        upper = lower if rows.upper is rows.lower else rows.upper[:, order]
-        rows = replace(
-            rows, lower=lower, upper=upper, limits=rows.limits[order], periodic=rows.periodic[order]
-        )
-    elif len(rows.names) != density.dim:
-        raise DataError(f"The data has {len(rows.names)} columns, and the density has: {', '.join(names)}.")
-    if not len(rows):
-        raise DataError("The data is empty, so there is nothing to check the density against.")
-    return replace(rows, names=names)
+    return Check(passed, _verdict(findings, given, trained), findings, threshold, given, trained, notes)
 
 
 def _is_training_data(density: Density, rows: Measurements) -> bool:
@@ -126,18 +103,23 @@ def _is_training_data(density: Density, rows: Measurements) -> bool:
         return True
     if len(rows) != report.rows or np.isnan(rows.values).all(0).any():
         return False
-    return all(
+    if density.dim == 1 and density.columns[0].labels:  # its fit is the shares of its rows
+        return bool(np.isclose(totals.means[0], density.mean(), rtol=1e-9, atol=0))
+    numeric = [
         abs(mean - summary.mean) <= 1e-9 * column.scale + 1e-13 * abs(mean)
         and np.nanmax(column.wrap(values)) == summary.maximum
         for column, summary, mean, values in zip(
             density.columns, report.columns, totals.means, rows.values.T, strict=True
         )
-    )
+        if summary.mean is not None
+    ]
+    return bool(numeric) and all(numeric)
 
 
 def _on_box(density: Density, rows: Measurements) -> Array:
     """The rows that lie, alone, exactly at an end of the support."""
-    at_ends = rows.lower == density.support.T[:, None]
+    smooth = by_column(density.columns, lambda column, x: column.at_atom(x), rows.lower) == 0
+    at_ends = (rows.lower == density.support.T[:, None]) & smooth
     on_box = (at_ends & (at_ends.sum(1, keepdims=True) == 1)).any((0, 2))
     return on_box & ~on_box.all()
 
@@ -155,12 +137,18 @@ def _support(density: Density, rows: Measurements) -> Finding:
         [column.periodic for column in density.columns], [[-np.inf], [np.inf]], density.support.T
     )
     excess = np.maximum(low - rows.upper, rows.lower - high)
-    if (excess > 0).any() and (outside := excess > rounding(rows)[1] / 2).any():
+    outside = foreign_cells(density, rows)
+    if (excess > 0).any():
+        outside |= excess > rounding(rows, density.columns)[1] / 2
+    if outside.any():
         row, j = np.argwhere(outside)[0]
-        count = int(outside.any(1).sum())
+        column, count = density.columns[j], int(outside.any(1).sum())
+        cause = f"is outside {low[j]:.6g} to {high[j]:.6g}" + ", its inferred range" * any(column.inferred)
+        if column.kind == "category" or not excess[row, j] > 0:
+            cause = f"is no value of this {column.kind}; {column.range_text()}"
         detail = (
             f"The density is 0 at {count:,} of the rows, first at row {rows.row_number(row)}: "
-            f"{rows.names[j]} = {rows.values[row, j]:.6g} is outside {low[j]:.6g} to {high[j]:.6g}."
+            f"{rows.names[j]} = {cell_text(rows, j, rows.values[row, j])} {cause}."
         )
         return Finding("support", detail, count, 0.0)
     return Finding("support", "Every row lies where the density is positive.", 0, 1.0)
@@ -171,6 +159,8 @@ def _joint(
 ) -> list[Finding]:
     several = uniform.density.dim > 1
     names = ("mmd", "dependence", "thin regions") if several else ("mmd",)
+    if uniform.density.kinds == ("category",):
+        return [Finding("mmd", "The levels of a category have no distances.")]
     if several and ((sample.lower < sample.upper) & ~np.isnan(uniform.rows)).any():
         return [Finding(name, "Censored cells are tested one column at a time only.") for name in names]
     if (~np.isnan(uniform.rows).any(1)).sum() < margin_tests.FEWEST_ROWS:
@@ -178,7 +168,7 @@ def _joint(
     findings = [joint_tests.mmd(joint_tests.Pool.of(uniform, joint_tests.MMD_SIZES, rng), kernel, sigma)]
     if several:
         pool = joint_tests.Pool.of(uniform, joint_tests.FEATURE_SIZES, rng)
-        findings += [joint_tests.dependence(pool, sample.names), joint_tests.thin_regions(pool, uniform)]
+        findings += [joint_tests.dependence(pool, uniform), joint_tests.thin_regions(pool, uniform)]
     return findings
 
 

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from entropdf.assess.held_out import BASELINES, HeldOut, mean_and_error
+from entropdf.assess.held_out import HeldOut, mean_and_error
+from entropdf.assess.refits import described, infers_kinds
 from entropdf.assess.results import paragraphs, plain, table
 from entropdf.data.source import read_measurements
 from entropdf.errors import DataError
@@ -76,7 +77,8 @@ def compare(
     listed = [methods] if isinstance(methods, str | Method) else methods or METHODS
     chosen = {method if isinstance(method, str) else repr(method): resolve(method) for method in listed}
     rng = np.random.default_rng(fit_options.get("rng", 0))
-    held = HeldOut.of(read_measurements(data, **fit_options), folds, rng)
+    rows = read_measurements(data, **fit_options)
+    held = HeldOut.of(rows, described(rows), folds, rng)
     shared = {"effort": fit_options.get("effort", "normal"), "rng": int(rng.integers(2**32))}
     results = held.refit_scores([{"method": method, **shared} for method in chosen.values()])
     outcomes = dict(zip(chosen, results, strict=True))
@@ -97,16 +99,24 @@ def compare(
             *mean_and_error(values[common], weights),
             *mean_and_error(values[common] - fitted[best][common], weights),
             int((~np.isfinite(values)).sum()),
-            name in BASELINES,
+            name not in fitted,
         )
         for name, values in everything.items()
     ]
     scores.sort(key=lambda score: -score.log_likelihood)
-    return Comparison(tuple(scores), best, skipped, int(common.sum()), _notes(held, int((~common).sum())))
+    notes = _notes(held, int((~common).sum()), [name for name in fitted if not infers_kinds(chosen[name])])
+    return Comparison(tuple(scores), best, skipped, int(common.sum()), notes)
 
 
-def _notes(held: HeldOut, impossible: int) -> tuple[str, ...]:
-    notes = []
+def _notes(held: HeldOut, impossible: int, continuous_methods: list[str]) -> tuple[str, ...]:
+    notes, counts = [], [column.name for column in held.columns if column.kind == "count"]
+    if counts and continuous_methods:
+        notes.append(
+            f"The counts ({', '.join(counts)}) are rounded measurements to {', '.join(continuous_methods)}. "
+            "There, a count scores the probability of lying within 0.5 of it."
+        )
+    if any(column.kind == "category" for column in held.columns):
+        notes.append("The baselines give each category its shares, independently of the other columns.")
     if impossible:
         notes.append(
             f"{impossible:,} held-out rows fell outside a method's box, where its density is 0 and its true "

@@ -1,6 +1,6 @@
 """Log-likelihoods of rows that a fit has not seen, comparable between methods and baselines."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -9,12 +9,13 @@ import numpy as np
 from scipy import stats
 
 from entropdf.arrays import Array, Generator, logsumexp, sobol_points
+from entropdf.assess.refits import refit
+from entropdf.data.column import Column
 from entropdf.data.measurements import Measurements
 from entropdf.data.ties import explain_ties
 from entropdf.density.density import Density
 from entropdf.density.points import by_column
 from entropdf.errors import DataError
-from entropdf.fitting import fit
 from entropdf.parallel import spread
 
 MAX_SCORED_ROWS = 10_000
@@ -23,15 +24,22 @@ CELL_NODES = 16
 ATOM_WIDTH = 0.01  # in standard deviations
 
 
-def rounding(rows: Measurements, atom_widths: Array | None = None) -> Array:
-    """`(2, rows, dim)`: how far the middle of each value's rounding cell is from it, and the cell's width."""
-    cells, exact = np.zeros((2, *rows.lower.shape)), rows.lower == rows.upper
-    for j in np.flatnonzero(exact.any(0)):
-        values = rows.lower[exact[:, j], j]
-        ties = explain_ties(np.sort(values))
-        least = 0 if atom_widths is None else atom_widths[j] * np.isin(values, ties.atoms)
-        shifts, widths = ties.cells(values)
-        cells[:, exact[:, j], j] = np.broadcast_arrays(shifts, np.maximum(widths, least))
+def rounding(rows: Measurements, columns: Sequence[Column], atom_widths: Array | None = None) -> Array:
+    """`(2, rows, dim)`: how far the middle of each value's rounding cell is from it, and the cell's width.
+
+    A value with a probability of its own has no such cell, but for its column's `atom_widths`.
+    """
+    cells = np.zeros((2, *rows.lower.shape))
+    for j, column in enumerate(columns):
+        exact, least = rows.lower[:, j] == rows.upper[:, j], 0 if atom_widths is None else atom_widths[j]
+        on_atom = exact & column.at_atom(rows.lower[:, j])
+        cells[1, on_atom, j] = least
+        if column.kind == "continuous":
+            values = rows.lower[exact & ~on_atom, j]
+            ties = explain_ties(np.sort(values), levels=False)
+            shifts, widths = ties.cells(values)
+            widths = np.maximum(widths, least * np.isin(values, ties.atoms))
+            cells[:, exact & ~on_atom, j] = np.broadcast_arrays(shifts, widths)
     return cells
 
 
@@ -40,15 +48,16 @@ class HeldOut:
     """Rows, some of which are scored, each by a fit to the folds that it is not in."""
 
     rows: Measurements
+    columns: tuple[Column, ...]
     scored: Array  # positions in `rows`
     folds: Array  # of each scored row
     starts: Array  # of their rounding cells. A density is averaged over those, so a spike earns nothing
     widths: Array
     offsets: Array  # a random place in each cell
-    log_widths: Array  # a point mass is scored as a density this wide
+    log_widths: Array  # a point mass is scored as a density this wide, and a count or a level as 1 wide
 
     @classmethod
-    def of(cls, rows: Measurements, folds: int, rng: Generator) -> "HeldOut":
+    def of(cls, rows: Measurements, columns: tuple[Column, ...], folds: int, rng: Generator) -> "HeldOut":
         """In several dimensions only the rows without a censored or missing cell are scored."""
         usable = (rows.lower == rows.upper).all(1) | (len(rows.names) == 1)
         scored = rng.permutation(np.flatnonzero(usable))[:MAX_SCORED_ROWS]
@@ -57,13 +66,16 @@ class HeldOut:
         # Plenty of rows need fewer fits: a fold is always the same share of all the rows.
         labels = np.arange(len(scored)) * folds // usable.sum()
         values = rows.values[scored]
-        narrowest = ATOM_WIDTH * values.std(0) + 1e-300
-        shifts, widths = rounding(rows, narrowest)[:, scored]
-        low, high = np.where(rows.periodic, [[-np.inf], [np.inf]], rows.limits.T)
+        discrete = np.array([column.kind != "continuous" for column in columns])
+        narrowest = np.where(discrete, 1, ATOM_WIDTH * values.std(0) + 1e-300)
+        shifts, widths = rounding(rows, columns, narrowest)[:, scored]
+        low, high = np.where(rows.periodic | discrete, [[-np.inf], [np.inf]], rows.limits.T)
         starts = np.where(widths > 0, np.maximum(values + shifts - widths / 2, low), values)
         widths = np.maximum(np.minimum(values + shifts + widths / 2, high) - starts, 0)
         atom_widths = np.where(widths > 0, widths, narrowest)
-        return cls(rows, scored, labels, starts, widths, rng.random(values.shape), np.log(atom_widths))
+        return cls(
+            rows, columns, scored, labels, starts, widths, rng.random(values.shape), np.log(atom_widths)
+        )
 
     @property
     def weights(self) -> Array:
@@ -73,7 +85,8 @@ class HeldOut:
         """The log-density of scored rows; for a censored value, the log of its interval's probability."""
         lower, upper = (ends[self.scored[which]] for ends in (self.rows.lower, self.rows.upper))
         on_atom = by_column(density.columns, lambda column, x: column.at_atom(x), lower) > 0
-        nodes = sobol_points(CELL_NODES if self.widths.any() else 1, density.dim, np.random.default_rng(0))
+        is_spread = (self.widths[which] * ~on_atom).any()
+        nodes = sobol_points(CELL_NODES if is_spread else 1, density.dim, np.random.default_rng(0))
         points = self.starts[which] + (self.offsets[which] + nodes[:, None]) % 1 * self.widths[which]
         heights = density.logpdf(np.where(on_atom, lower, points)).reshape(len(nodes), -1)
         scores = logsumexp(heights) - np.log(len(nodes))
@@ -96,17 +109,26 @@ class HeldOut:
         ]
 
     def baseline_scores(self) -> dict[str, Array]:
-        """Those of the baselines that can be fitted. They know nothing of censoring."""
+        """Those of the baselines that can be fitted. They know nothing of censoring.
+
+        Each takes a category to be independent of the other columns, with its training rows' shares.
+        """
         scores: dict[str, Array] = {}
         if (np.isfinite(self.rows.values) & (self.rows.lower < self.rows.upper)).any():
             return scores
         complete = np.flatnonzero((self.rows.lower == self.rows.upper).all(1))
         order = np.r_[self.scored, np.setdiff1d(complete, self.scored)[:MAX_SCORED_ROWS]]
-        spread_out = self.starts + self.offsets * self.widths
+        ordered = np.array([column.kind != "category" for column in self.columns])
+        spread_out = (self.starts + self.offsets * self.widths)[:, ordered]
         centre, scale = spread_out.mean(0), spread_out.std(0) + 1e-300
-        points = (np.r_[spread_out, self.rows.lower[order[len(self.scored) :]]] - centre) / scale
+        points = (np.r_[spread_out, self.rows.lower[order[len(self.scored) :]][:, ordered]] - centre) / scale
         weights = np.ones(len(order)) if self.rows.weights is None else self.rows.weights[order]
         folds = np.r_[self.folds, np.full(len(order) - len(self.folds), -1)]
+        shares = np.zeros(len(self.scored))
+        for j in np.flatnonzero(~ordered):
+            shares += _log_shares(self.columns[j], self.rows.lower[order, j], weights, folds)
+        if not ordered.any():
+            return {"table of shares": shares}
         for name, baseline in BASELINES.items():
             try:
                 parts = [
@@ -115,7 +137,7 @@ class HeldOut:
                 ]
             except (np.linalg.LinAlgError, ValueError):  # too few rows for a covariance
                 continue
-            scores[name] = np.hstack(parts) - np.log(scale).sum()
+            scores[name] = np.hstack(parts) - np.log(scale).sum() + shares
         return scores
 
 
@@ -124,9 +146,17 @@ def _fold_scores(held: HeldOut, job: tuple[dict[str, Any], int]) -> Array | str:
     training = np.ones(len(held.rows), bool)
     training[held.scored[held.folds == fold]] = False
     try:
-        return held.scores(fit(held.rows.rows(training), **options), held.folds == fold)
+        return held.scores(refit(held.columns, held.rows.rows(training), **options), held.folds == fold)
     except DataError as error:
         return str(error)
+
+
+def _log_shares(column: Column, values: Array, weights: Array, folds: Array) -> Array:
+    """Of each scored row's level among the rows of other folds, with half a row added to every level."""
+    levels, counts = np.searchsorted(column.atoms, values), np.zeros((folds.max() + 2, len(column.atoms)))
+    np.add.at(counts, (folds, levels), weights / weights.mean())
+    others = counts.sum(0) - counts + 0.5
+    return np.log(others / others.sum(1, keepdims=True))[folds, levels][folds >= 0]
 
 
 def _normal(training: Array, weights: Array, points: Array) -> Array:

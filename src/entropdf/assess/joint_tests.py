@@ -18,6 +18,7 @@ FEATURE_SIZES = 4000, 12_000
 DEGREE = 3
 CORNER = 0.1
 FREEDOM = 4
+MOST_LEVELS = 12
 THIN_SHARES = np.array([0.002, 0.01, 0.05, 0.25])
 
 
@@ -68,32 +69,49 @@ def mmd(pool: Pool, kernel: str, sigma: float) -> Finding:
     return Finding("mmd", detail, unbiased, _p_value(squares))
 
 
-def dependence(pool: Pool, names: tuple[str, ...]) -> Finding:
-    """Every pair's shape, by low polynomials and the four corners, and its joint extremes."""
-    u = pool.points
+def dependence(pool: Pool, uniform: Uniform) -> Finding:
+    """Every pair's shape, by low polynomials and the four corners, and its joint extremes.
+
+    A category has neither order nor corners: its commonest levels take the place of the polynomials.
+    """
+    u, names = pool.points, uniform.density.names
+    ordered = [kind != "category" for kind in uniform.density.kinds]
     normal, student = special.ndtri(u), special.stdtrit(FREEDOM, u)
-    shapes = np.dstack([legvander(2 * u - 1, DEGREE)[..., 1:], u < CORNER, u > 1 - CORNER])
-    shapes -= shapes.mean(0)
-    first, second = np.transpose([*np.ndindex(DEGREE, DEGREE), *(DEGREE + np.array([*np.ndindex(2, 2)]))])
-    pairs, statistics = list(combinations(range(len(names)), 2)), []
-    for i, j in pairs:
-        products = _net_of(shapes[:, i, first] * shapes[:, j, second], np.c_[shapes[:, i], shapes[:, j]])
-        extremes = _joint_extremes(normal[:, [i, j]], student[:, [i, j]])
-        squares = pool.differences(np.c_[products, extremes]) ** 2
+    shapes = [_shapes(u[:, j], None if ordered[j] else uniform.edges(j, 0)) for j in range(len(names))]
+    usual = [*np.ndindex(DEGREE, DEGREE), *(DEGREE + np.array([*np.ndindex(2, 2)]))]
+    statistics, about = [], []
+    for i, j in combinations(range(len(names)), 2):
+        both = ordered[i] and ordered[j]
+        first, second = np.transpose(usual if both else [*np.ndindex(shapes[i].shape[1], shapes[j].shape[1])])
+        products = _net_of(shapes[i][:, first] * shapes[j][:, second], np.c_[shapes[i], shapes[j]])
+        squares = pool.differences(products) ** 2
         # Most wrong dependence shows in the first product, the rank correlation, so it counts for more.
-        shape = squares[:, :-1].sum(1) + 2 * squares[:, 0]
-        statistics += [
-            (values - values.mean()) / (values.std() + 1e-30) for values in (shape, squares[:, -1])
-        ]
-    pair, in_extremes = divmod(int(np.argmax(statistics, 0)[0]), 2)
-    i, j = pairs[pair]
-    seen, expected = (stats.spearmanr(part[:, i], part[:, j]).statistic for part in np.split(u, [pool.rows]))
-    detail = (
-        f"{names[i]} and {names[j]} are the worst pair, in {'joint extremes' if in_extremes else 'shape'}. "
-        f"Their rank correlation is {seen:.2f} in the data and {expected:.2f} in the density."
-    )
+        found = {"shape": squares.sum(1) + 2 * squares[:, 0]}
+        if both:
+            extremes = _joint_extremes(normal[:, [i, j]], student[:, [i, j]])
+            found["joint extremes"] = pool.differences(extremes)[:, 0] ** 2
+        statistics += [(values - values.mean()) / (values.std() + 1e-30) for values in found.values()]
+        about += [(i, j, what, float(np.sqrt(squares[0].max()))) for what in found]
+    i, j, what, farthest = about[np.argmax(statistics, 0)[0]]
+    detail = f"{names[i]} and {names[j]} are the worst pair, "
+    if ordered[i] and ordered[j]:
+        seen, drawn = (stats.spearmanr(part[:, i], part[:, j]).statistic for part in np.split(u, [pool.rows]))
+        detail += (
+            f"in {what}. Their rank correlation is {seen:.2f} in the data and {drawn:.2f} in the density."
+        )
+    else:
+        detail += f"in how one varies with the other's levels: by up to {farthest:.1f} standard errors."
     largest = np.max(statistics, 0)
     return Finding("dependence", detail, float(largest[0]), _p_value(largest))
+
+
+def _shapes(u: Array, level_edges: Array | None) -> Array:
+    if level_edges is None:
+        shapes = np.c_[legvander(2 * u - 1, DEGREE)[:, 1:], u < CORNER, u > 1 - CORNER]
+    else:
+        commonest = np.argsort(-np.diff(level_edges))[: np.clip(len(level_edges) - 2, 1, MOST_LEVELS)]
+        shapes = level_edges.searchsorted(u)[:, None] - 1 == commonest
+    return shapes - shapes.mean(0)
 
 
 def _net_of(features: Array, others: Array) -> Array:

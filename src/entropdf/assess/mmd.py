@@ -10,10 +10,10 @@ from scipy.spatial.distance import cdist
 from scipy.stats import qmc
 
 from entropdf.arrays import Array, Generator
-from entropdf.data.column import Column
-from entropdf.data.inputs import as_table, named_columns
+from entropdf.data.inputs import as_table, default_names, named_columns
+from entropdf.data.labels import BOOLEANS, recode
+from entropdf.data.table import Table
 from entropdf.density.density import Density
-from entropdf.density.points import as_points
 from entropdf.errors import DataError
 from entropdf.progress import progress
 
@@ -55,7 +55,7 @@ def mmd2(a: Any, b: Any, sigma: float = 0.5, *, kernel: str = "gaussian", rng: A
 
     Args:
         a, b: Each a `Density`, or `(n,)` or `(n, d)` numbers, or a frame.
-        sigma: The kernel's width, in the data's units.
+        sigma: The kernel's width, in the data's units. Any two levels of a category lie 1 apart.
         kernel: With r the distance over σ, "gaussian" is exp(-r²/2), "laplace" is exp(-r), and
             "inverse-multiquadric" is 1 / sqrt(1 + r²).
         rng: Seeds the draws and the Fourier features.
@@ -64,20 +64,23 @@ def mmd2(a: Any, b: Any, sigma: float = 0.5, *, kernel: str = "gaussian", rng: A
     # A stream of its own: the user's sample may have been drawn with the same seed.
     generator = np.random.default_rng(np.random.default_rng(rng).integers(2**63))
     names = next(filter(None, map(_names, (a, b))), None)
-    x, y = (_points(side, names, generator) for side in (a, b))
-    if x.shape[1] != y.shape[1]:
-        raise DataError(f"One side has {x.shape[1]} columns and the other {y.shape[1]}. They must match.")
-    points = (np.concatenate([x, y]) - x[0]) / sigma
+    x, y, nominal = _aligned(*(_table(side, names, generator) for side in (a, b)))
+    both = np.concatenate([x, y])
+    points, codes = (both - x[0])[:, ~nominal] / sigma, both[:, nominal]
     weights = np.r_[np.full(len(x), 1 / len(x)), np.full(len(y), -1 / len(y))]
-    if x.shape[1] == 1 and len(points) > DENSITY_POINTS // 4:
+    if nominal.all():
+        codes, owner = np.unique(codes, axis=0, return_inverse=True)
+        points, weights = points[: len(codes)], np.bincount(owner.ravel(), weights)
+    elif x.shape[1] == 1 and len(points) > DENSITY_POINTS // 4:
         points, weights = _binned(points[:, 0], weights)
     if len(points) <= MAX_EXACT_POINTS:
-        total = _over_pairs(points, weights, kernel)
+        total = _over_pairs(points, codes, sigma, weights, chosen)
     else:
-        total = _over_frequencies(points, weights, chosen, generator)
+        total = _over_frequencies(points, codes, sigma, weights, chosen, generator)
     for side, draws in ((a, x), (b, y)):
         if isinstance(side, Density) and side.dim > 1:  # take off the draws' own distance from their law
-            total -= (1 - chosen.profile(((np.diff(draws, axis=0) / sigma) ** 2).sum(1)).mean()) / len(draws)
+            steps = np.where(nominal, np.diff(draws, axis=0) != 0, np.diff(draws, axis=0))
+            total -= (1 - chosen.profile(((steps / sigma) ** 2).sum(1)).mean()) / len(draws)
     return max(float(total), 0.0)
 
 
@@ -93,25 +96,45 @@ def _names(side: Any) -> tuple[str, ...]:
     return side.names if isinstance(side, Density) else tuple(name for name, _ in named_columns(side) or ())
 
 
-def _points(side: Any, names: tuple[str, ...] | None, rng: Generator) -> Array:
-    """Equally weighted points, `(n, dim)`. Named columns are put in the order of `names`."""
+def _table(side: Any, names: tuple[str, ...] | None, rng: Generator) -> Table:
+    """Equally weighted points. Named columns are put in the order of `names`."""
+    own = _names(side)
     if isinstance(side, Density):
         if side.dim == 1:
-            return side.ppf((np.arange(DENSITY_POINTS) + 0.5) / DENSITY_POINTS)[:, None]
-        points = side.sample(DENSITY_POINTS, rng)
-        return (
-            points[:, list(map(side.names.index, names))] if names and {*names} == {*side.names} else points
-        )
-    points = (
-        as_points(side, [Column(name) for name in names])[0]
-        if names and _names(side)
-        else as_table(side).values
-    )
-    if not len(points):
+            points = side.ppf((np.arange(DENSITY_POINTS) + 0.5) / DENSITY_POINTS)[:, None]
+        else:
+            points = side.sample(DENSITY_POINTS, rng)
+        order = list(map(own.index, names)) if names and {*names} == {*own} else list(range(side.dim))
+        categories = {column.name: column.labels for column in side.columns if column.kind == "category"}
+        return Table(tuple(own[j] for j in order), points[:, order], categories=categories)
+    unnamed = names == default_names(len(own)) and not {*own} & {*(names or ())}
+    table = as_table(side, names if names and own and len(own) + len(names) > 2 and not unnamed else None)
+    if not len(table.values):
         raise DataError("A sample is empty, so it has no distance to anything.")
-    if len(bad := np.flatnonzero(~np.isfinite(points).all(1))):
+    if len(bad := np.flatnonzero(~np.isfinite(table.values).all(1))):
         raise DataError(f"Row {bad[0]} of a sample is missing or infinite. Leave such rows out.")
-    return points
+    return table
+
+
+def _aligned(first: Table, second: Table) -> tuple[Array, Array, Array]:
+    """Their values with the same codes, and which columns are categories. Numbers beside labels are codes."""
+    x, y = first.values, second.values.copy()
+    if x.shape[1] != y.shape[1]:
+        raise DataError(f"One side has {x.shape[1]} columns and the other {y.shape[1]}. They must match.")
+    nominal = np.zeros(x.shape[1], bool)
+    for j, (one, other) in enumerate(zip(first.names, second.names, strict=True)):
+        ours, theirs = first.categories.get(one), second.categories.get(other)
+        nominal[j] = {ours, theirs} - {None, BOOLEANS} != set()  # booleans lie 1 apart as numbers too
+        if ours and theirs:
+            every: Any = tuple(dict.fromkeys([*ours, *theirs]))
+            y[:, j] = recode(y[:, j], theirs, every)
+        elif (
+            (labels := ours or theirs)
+            and nominal[j]
+            and not np.isin([*x[:, j], *y[:, j]], range(len(labels))).all()
+        ):
+            raise DataError(f"Column {one!r} is a category on one side, and holds numbers on the other.")
+    return x, y, nominal
 
 
 def _binned(values: Array, weights: Array) -> tuple[Array, Array]:
@@ -123,24 +146,35 @@ def _binned(values: Array, weights: Array) -> tuple[Array, Array]:
     )
 
 
-def _over_pairs(points: Array, weights: Array, kernel: str) -> float:
+def _over_pairs(points: Array, codes: Array, sigma: float, weights: Array, kernel: Kernel) -> float:
     total = 0.0
     for row in range(0, len(points), BLOCK):
         for column in range(row, len(points), BLOCK):
             rows, columns = slice(row, row + BLOCK), slice(column, column + BLOCK)
-            block = kernel_matrix(points[rows], points[columns], 1.0, kernel)
+            squares = cdist(points[rows], points[columns], "sqeuclidean")
+            for levels in codes.T:
+                squares += (levels[rows, None] != levels[columns]) / sigma**2
+            block = kernel.profile(squares)
             total += (1 if row == column else 2) * weights[rows] @ block @ weights[columns]
     return total
 
 
-def _over_frequencies(points: Array, weights: Array, kernel: Kernel, rng: Generator) -> float:
+def _over_frequencies(
+    points: Array, codes: Array, sigma: float, weights: Array, kernel: Kernel, rng: Generator
+) -> float:
     """The mean squared difference of the characteristic functions, over the kernel's spectrum."""
     normal = special.ndtri(qmc.Sobol(points.shape[1] + 1, rng=rng).random(FREQUENCIES) + 2.0**-31).T
-    frequencies = normal[1:] * kernel.sharpness(np.abs(normal[0])) / (2 * np.pi)
+    sharpness = kernel.sharpness(np.abs(normal[0])) / (2 * np.pi)
+    frequencies = normal[1:] * sharpness
+    # Each level is a corner of a simplex, and so has a frequency of its own.
+    levels = [np.unique(values, return_inverse=True)[1] for values in codes.T]
+    corners = [rng.normal(size=(k.max() + 1, FREQUENCIES)) * sharpness / (sigma * 2**0.5) for k in levels]
     difference = np.zeros((2, FREQUENCIES))
     with progress("Comparing", len(points) // BLOCK) as advance:
         for start in range(0, len(points), BLOCK):
             turns = points[start : start + BLOCK] @ frequencies
+            for k, corner in zip(levels, corners, strict=True):
+                turns += corner[k[start : start + BLOCK]]
             # Once reduced to one turn, angles suit single precision, whose sines are far faster.
             angles = (turns - np.rint(turns)).astype(np.float32) * np.float32(2 * np.pi)
             block = weights[start : start + BLOCK].astype(np.float32)

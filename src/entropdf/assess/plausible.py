@@ -2,7 +2,7 @@
 
 The bulk is the fit, tilted by smooth bumps whose multipliers are drawn from their posterior. Each tail
 is then redrawn past a random threshold from a generalised Pareto posterior, which does not take the
-fit's own tail form on trust.
+fit's own tail form on trust. Where values have probabilities of their own, those come from a Dirichlet law.
 """
 
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ from scipy import special
 
 from entropdf.arrays import Array, Generator, softmax
 from entropdf.data.column import Column
+from entropdf.density.density import Density
 from entropdf.models.curve import Curve, Tail
 from entropdf.training.cells import Cells
 from entropdf.training.scoring import solve
@@ -22,27 +23,70 @@ FREEDOM = 6.0  # the prior variance of a bump, over the variance that the data a
 # Normal priors, as a mean and a spread, on the Pareto shape of excesses in x and in hazard.
 EXCESS_SHAPE, HAZARD_SHAPE = (-0.35, 0.6), (0.0, 0.05)
 FADE = 1.0  # in hazard
+PRIOR_ROWS = 2.0  # shared among the pieces of a discrete law; each gets Jeffreys' half at most
+ALL = 1 - 1e-9  # of the mass
 _SHAPES = np.linspace(-1.2, 1.6, 57)[:, None, None] + 1e-6
 _LOG_SCALES = np.linspace(-1.6, 1.6, 41)[:, None]
 _HAZARDS = np.r_[np.linspace(0, 10, 81)[:-1], np.linspace(10, 38, 57)]
 
 
-def plausible_curves(
-    curve: Curve, cells: Cells, column: Column, parameters: int, count: int, rng: Generator
-) -> list[Curve]:
-    posteriors, atoms = [], np.array(column.box(np.array(column.atoms)))
+def plausible_curves(density: Density, cells: Cells, count: int, rng: Generator) -> list[Curve]:
+    curve, column = density.curve, density.columns[0]
+    atoms = _spikes(curve, column, cells.size) if column.kind == "count" else column.cells
+    only_atoms = (
+        column.kind != "count" and np.diff(curve.cdf(atoms.ravel()).reshape(2, -1), axis=0).sum() > ALL
+    )
+    posteriors = []
     for fit, counts, gaps in ((curve.mirror, cells.mirror, -atoms[0]), (curve, cells, atoms[1])):
         # A tail that holds a point mass, or that meets the other end of a circle, is no Pareto tail.
-        options = [] if column.periodic else _tail_posteriors(fit, counts)
+        options = [] if column.periodic or only_atoms else _tail_posteriors(fit, counts)
         posteriors.append([option for option in options if (option.threshold >= gaps).all()])
+    if only_atoms:
+        edges = np.unique(atoms)
+        bulks = _dirichlet(curve, edges, cells.size * np.diff(curve.cdf(edges)), count, rng)
+    elif column.kind == "count" and not density.report.columns[0].censored:
+        bulks = _dirichlet(curve, *_pieces_of_count(curve, cells, column, atoms), count, rng)
+    else:
+        tilts = _bulk_tilts(curve, cells, atoms, density.report.parameters, count, rng)
+        bulks = [Curve.normalised(curve.knots, curve.heights + t, curve.left, curve.right) for t in tilts]
     curves = []
-    for tilt in _bulk_tilts(curve, cells, atoms, parameters, count, rng):
-        other = Curve.normalised(curve.knots, curve.heights + tilt, curve.left, curve.right)
+    for other in bulks:
         for options in posteriors:
             other = other.mirror
             other = options[rng.integers(len(options))].splice(other, rng) if options else other
         curves.append(other)
     return curves
+
+
+def _dirichlet(curve: Curve, edges: Array, rows: Array, count: int, rng: Generator) -> list[Curve]:
+    """With new masses between the edges, which hold these numbers of rows. The outer pieces are endless."""
+    masses = np.diff(np.r_[0, curve.cdf(edges[1:-1]), 1])
+    held = masses > 1 - ALL
+    shares = rng.gamma(rows[held] + min(PRIOR_ROWS / held.sum(), 0.5), size=(count, held.sum())) + 1e-200
+    log_factors = np.zeros((count, len(masses)))
+    log_factors[:, held] = np.log(shares / shares.sum(1, keepdims=True) / masses[held])
+    return [curve.scaled(edges, factors) for factors in log_factors]
+
+
+def _pieces_of_count(curve: Curve, cells: Cells, column: Column, spikes: Array) -> tuple[Array, Array]:
+    """Runs of counts, even in normal score, and their rows: the mean of the data's and the fit's."""
+    reach = -special.ndtri(min(0.5 / cells.size, 0.1))
+    z = curve.from_normal(np.linspace(-reach, reach, int(4 * cells.size**0.2) + 4))
+    start, end = column.cell_around(z)
+    nearest = np.where(curve.cdf(z) - curve.cdf(start) < curve.cdf(end) - curve.cdf(z), start, end)
+    inner = np.unique(np.r_[nearest, spikes.ravel(), column.to_model(np.array(column.seen[:1]))])
+    inner = inner[(inner > column.support[0]) & (inner < column.support[1])]
+    fitted, at_edges = np.r_[0, curve.cdf(inner), 1], curve.cdf(cells.edges)
+    seen = np.cumsum(np.r_[0, cells.expected_counts(np.maximum(np.diff(at_edges), 1e-14))])
+    rows = np.diff(np.interp(fitted, at_edges, seen) + cells.size * fitted) / 2
+    return np.r_[-np.inf, inner, np.inf], rows
+
+
+def _spikes(curve: Curve, column: Column, rows: float) -> Array:
+    """The cells of counts that stand out from their neighbours, as a cap or a surplus of zeros does."""
+    expected = rows * (curve.cdf(column.cells[1]) - curve.cdf(column.cells[0]))
+    beside = np.pad(expected, 1)
+    return column.cells[:, expected > 2 * np.maximum(beside[:-2], beside[2:]) + 4]
 
 
 def _bulk_tilts(

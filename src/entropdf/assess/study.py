@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from entropdf.arrays import Array, Generator
+from entropdf.assess.refits import described, infers_kinds, refit
 from entropdf.assess.results import plain, table
 from entropdf.data.measurements import Measurements
 from entropdf.data.source import read_measurements
@@ -18,6 +19,7 @@ from entropdf.parallel import spread
 
 DRAWS = 2**13
 QUANTILES = {"1% quantile": 0.01, "median": 0.5, "99% quantile": 0.99}
+MOST_LEVELS = 3  # of a category, whose shares are followed
 Sampler = Callable[[int, Generator], Any]
 
 
@@ -27,7 +29,7 @@ class Bundle:
 
     densities: tuple[Density, ...]
     description: str
-    truth: Any = None  # anything with a `logpdf`
+    truth: Any = None  # anything with a `logpdf` or a `logpmf`
 
     def pdf(self, x: Any) -> Array:
         """Every fit's density at `x`, one fit to a row."""
@@ -37,7 +39,8 @@ class Bundle:
     def statistics(self) -> dict[str, Array]:
         """Each statistic's value in every run. An L1 distance is ∫|p - q|, between 0 and 2."""
         neighbours = self.densities[1:] + self.densities[:1]
-        runs = [_statistics(*pair, self.truth) for pair in zip(self.densities, neighbours, strict=True)]
+        pairs = zip(self.densities, neighbours, strict=True)
+        runs = [_statistics(*pair, self.truth) | _summary(pair[0], self.densities[0]) for pair in pairs]
         return {name: np.array([run[name] for run in runs]) for name in runs[0]}
 
     @property
@@ -89,7 +92,7 @@ def study(
         rows: The size of a law's samples, 1000 by default. Data is resampled in random halves, which
             vary about the whole as much as the whole varies about the truth.
         vary: "seed" for repeatability, "sample" for reproducibility, or "both".
-        truth: Something with a `logpdf`, to measure errors against. By default the law, if it has one.
+        truth: Something with a `logpdf` or `logpmf`, to measure errors against. By default the law.
         fit_options: As for `fit`. The same `rng` gives the same samples whatever the method.
     """
     if vary not in ("seed", "sample", "both"):
@@ -101,18 +104,25 @@ def study(
     settings: dict[str, Any] = {
         name: fit_options[name] for name in ("method", "effort") if name in fit_options
     }
+    fitting: Callable[..., Density] = fit
+    if isinstance(data, Density):  # declared, a kind is the same in every sample
+        infers = infers_kinds(settings.get("method", "auto"))
+        kinds = {c.name: c.kind for c in data.columns if infers or c.kind == "category"}
+        fit_options = {"kinds": kinds, **fit_options}
     if sampler := _sampler(data):
         resample = partial(_draw, sampler, rows or 1000, fit_options)
         whole, samples = resample(seeds[0]), f"fresh samples of {rows or 1000:,} rows"
-        truth = data if truth is None and hasattr(data, "logpdf") else truth
+        truth = data if truth is None and _log_law(data) else truth
     elif rows is not None:
         raise DataError("`rows` sets the size of samples from a law. Data is resampled in halves.")
     else:
         whole = read_measurements(data, **fit_options)
         resample, samples = partial(Measurements.random_half, whole), f"random halves of {len(whole):,} rows"
+        fitting = partial(refit, described(whole))
 
     def bundle(sample: Callable[[int], Measurements], description: str) -> Bundle:
-        return Bundle(tuple(spread(partial(_fit, sample, settings), seeds, "Fitting")), description, truth)
+        fits = spread(partial(_fit, partial(fitting, **settings), sample), seeds, "Fitting")
+        return Bundle(tuple(fits), description, truth)
 
     return Study(
         None
@@ -124,7 +134,7 @@ def study(
 
 def _sampler(law: Any) -> Sampler | None:
     if isinstance(law, Density):
-        return lambda n, rng: dict(zip(law.names, law.sample(n, rng).reshape(n, -1).T, strict=True))
+        return lambda n, rng: _labelled(law, law.sample(n, rng))
     if hasattr(type(law), "rvs"):
         return lambda n, rng: law.rvs(size=n, random_state=rng)
     return law if callable(law) else None
@@ -134,23 +144,45 @@ def _draw(sampler: Sampler, rows: int, fit_options: dict[str, Any], seed: int) -
     return read_measurements(sampler(rows, np.random.default_rng([seed, 1])), **fit_options)
 
 
-def _fit(sample: Callable[[int], Measurements], settings: dict[str, Any], seed: int) -> Density:
-    return fit(sample(seed), rng=seed, **settings)
+def _fit(fitting: Callable[..., Density], sample: Callable[[int], Measurements], seed: int) -> Density:
+    return fitting(sample(seed), rng=seed)
+
+
+def _labelled(density: Density, draws: Array) -> dict[str, Array]:
+    """With labels for codes, which differ between fits that saw different levels."""
+    pairs = zip(density.columns, draws.reshape(-1, density.dim).T, strict=True)
+    return {column.name: column.recorded(x) if column.labels else x for column, x in pairs}
+
+
+def _log_law(law: Any) -> Any:
+    """A frozen SciPy distribution has only the one that suits it."""
+    return getattr(law, "logpmf", None) or getattr(law, "logpdf", None)
 
 
 def _statistics(density: Density, other: Density, truth: Any) -> dict[str, float]:
-    levels = np.array(list(QUANTILES.values()))
-    if density.dim == 1:
-        draws, quantiles = density.ppf((np.arange(DRAWS) + 0.5) / DRAWS), density.ppf(levels)[:, None]
-    else:
-        draws = density.sample(8 * DRAWS, rng=0)
-        draws, quantiles = draws[:DRAWS], np.quantile(draws, levels, axis=0)
+    draws: Any = (
+        density.ppf((np.arange(DRAWS) + 0.5) / DRAWS) if density.dim == 1 else density.sample(DRAWS, 0)
+    )
     heights = density.logpdf(draws)
-    statistics = {
-        name: float(-2 * np.expm1(np.minimum(law.logpdf(draws) - heights, 0)).mean()) + 0.0
+    draws = _labelled(density, draws) if any(column.labels for column in density.columns) else draws
+    return {
+        name: float(-2 * np.expm1(np.minimum(_log_law(law)(draws) - heights, 0)).mean()) + 0.0
         for name, law in (("L1 error", truth), ("L1 between fits", other))
         if law is not None
     }
-    for name, values in zip(density.names, quantiles.T, strict=True):
-        statistics |= {f"{label} of {name}": value for label, value in zip(QUANTILES, values, strict=True)}
-    return statistics
+
+
+def _summary(density: Density, first: Density) -> dict[str, float]:
+    """Each column's quantiles or, of a category, the shares of the first levels that `first` has."""
+    levels, summary = np.array(list(QUANTILES.values())), {}
+    draws = None if density.dim == 1 else density.sample(8 * DRAWS, rng=0)
+    for j, column in enumerate(density.columns):
+        if column.kind == "category":
+            for level in first.levels[column.name][:MOST_LEVELS]:
+                code = column.numbers(level, "a level")
+                share = density.pdf(code) if draws is None else np.mean(draws[:, j] == code)
+                summary[f"share of {column.name} = {level}"] = float(share)
+        else:
+            values = density.ppf(levels) if draws is None else np.quantile(draws[:, j], levels)
+            summary |= {f"{name} of {column.name}": x for name, x in zip(QUANTILES, values, strict=True)}
+    return summary

@@ -1,6 +1,6 @@
 """Intervals for any statistic of a density."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
@@ -9,8 +9,11 @@ import numpy as np
 
 from entropdf.arrays import Array
 from entropdf.assess.plausible import plausible_curves
-from entropdf.data.measurements import Measurements
+from entropdf.assess.refits import refit
+from entropdf.data.column import Column
+from entropdf.data.measurements import Declared, Measurements
 from entropdf.data.source import read_measurements
+from entropdf.data.table import Table
 from entropdf.density.density import Density
 from entropdf.errors import DataError
 from entropdf.fitting import fit
@@ -19,6 +22,7 @@ from entropdf.parallel import spread
 CURVES = 400  # in one dimension
 REFITS = 19  # in several: the fewest that give a 90% interval
 MAX_SIMULATED_ROWS = 20_000
+SPARE_DRAWS = 10  # for each row, so that a flag that was seen once is drawn too
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,11 +44,8 @@ class Uncertainty:
         if density.cells is None:
             seeds = generator.integers(2**32, size=replicates or REFITS).tolist()
             return cls(density, tuple(spread(partial(_refit_draws, density), seeds, "Refitting")))
-        column, count = density.columns[0], replicates or CURVES
         with np.errstate(over="ignore", invalid="ignore"):
-            curves = plausible_curves(
-                density.curve, density.cells, column, density.report.parameters, count, generator
-            )
+            curves = plausible_curves(density, density.cells, replicates or CURVES, generator)
         return cls(density, tuple(replace(density, law=other, tilted=None) for other in curves))
 
     def interval(self, statistic: Callable[[Density], Any], level: float = 0.9) -> tuple[Array, Array]:
@@ -88,21 +89,19 @@ def uncertainty(data: Any, *, replicates: int | None = None, **fit_options: Any)
         name: fit_options[name] for name in ("method", "effort") if name in fit_options
     }
     seeds = rng.integers(2**32, size=replicates or REFITS).tolist()
-    return Uncertainty(density, tuple(spread(partial(_refit_half, rows, settings), seeds, "Refitting")))
+    return Uncertainty(
+        density, tuple(spread(partial(_refit_half, density.columns, rows, settings), seeds, "Refitting"))
+    )
 
 
-def _refit_half(rows: Measurements, settings: dict[str, Any], seed: int) -> Density:
-    return fit(rows.random_half(seed), rng=seed, **settings)
+def _refit_half(
+    columns: Sequence[Column], rows: Measurements, settings: dict[str, Any], seed: int
+) -> Density:
+    return refit(columns, rows.random_half(seed), rng=seed, **settings)
 
 
 def _refit_draws(density: Density, seed: int) -> Density:
-    draws = density.sample(min(round(density.report.effective_rows), MAX_SIMULATED_ROWS), seed)
-    periodic = {column.name: (column.low, column.high) for column in density.columns if column.periodic}
-    bounds = {column.name: (column.low, column.high) for column in density.columns if not column.periodic}
-    return fit(
-        dict(zip(density.names, draws.T, strict=True)),
-        bounds=bounds,
-        periodic=periodic,
-        effort="fast",
-        rng=seed,
-    )
+    count = min(round(density.report.effective_rows), MAX_SIMULATED_ROWS)
+    spare = SPARE_DRAWS * count * any(column.has_cells for column in density.columns)
+    rows = Declared().apply(Table(density.names, density.sample(count + spare, seed)))
+    return refit(density.columns, rows.random_part(count, seed), effort="fast", rng=seed)

@@ -11,7 +11,6 @@ from entropdf.data.column import Column
 from entropdf.data.measurements import Measurements
 from entropdf.data.prepare import standardise
 from entropdf.density.density import SPACE_BLOCK, Density
-from entropdf.density.points import by_column
 
 DRAWS = 2**17  # they stand in for the margins, in several dimensions
 PAIRED_DRAWS = 20_000
@@ -26,12 +25,12 @@ class Uniform:
     rows: Array  # (rows, dim), NaN where a cell is missing
     draws: Array  # from the density, treated as the rows were
     quantiles: tuple[Callable[[Array], Array], ...]  # of each column, in the model's coordinate
+    cdfs: tuple[Callable[[Array, int], Array], ...]
 
     @classmethod
     def of(cls, density: Density, rows: Measurements, rng: Generator) -> "Uniform":
-        """A rounded or censored value, or a point mass, goes to a random place in its share of [0, 1]."""
-        shifts, widths = rounding(rows)
-        shifts[by_column(density.columns, lambda column, x: column.at_atom(x), rows.lower) > 0] = 0
+        """A rounded or censored value, or one with a cell, goes to a random place in its share of [0, 1]."""
+        shifts, widths = rounding(rows, density.columns)
         rows = replace(rows, lower=rows.lower + shifts, upper=rows.upper + shifts)
         blur = widths / [2 * column.scale for column in density.columns]
         lower, upper = replace(standardise(rows, density.columns, np.ones(len(rows))), blur=blur).intervals()
@@ -42,7 +41,7 @@ class Uniform:
             sample = np.concatenate(
                 [density.law.sample(SPACE_BLOCK, rng) for _ in range(DRAWS // SPACE_BLOCK)]
             )
-            margins = [_empirical(values) for values in sample.T]
+            margins = [_empirical(*pair, rng) for pair in zip(density.columns, sample.T, strict=True)]
         probabilities, draws = np.full(lower.shape, np.nan), np.empty((PAIRED_DRAWS, density.dim))
         for j, (column, (cdf, _, drawn)) in enumerate(zip(density.columns, margins, strict=True)):
             known = np.isfinite(rows.lower[:, j]) | np.isfinite(rows.upper[:, j])
@@ -53,8 +52,8 @@ class Uniform:
             probabilities[known, j] = spread % 1 if column.periodic else spread
             exact = (rows.lower == rows.upper)[known, j]
             draws[:, j] = _coarsened(drawn, start[exact], end[exact], rng) % 1
-        quantiles = tuple(quantile for _, quantile, _ in margins)
-        return cls(density, probabilities.clip(EDGE, 1 - EDGE), draws.clip(EDGE, 1 - EDGE), quantiles)
+        cdfs, quantiles, _ = zip(*margins, strict=True)
+        return cls(density, probabilities.clip(EDGE, 1 - EDGE), draws.clip(EDGE, 1 - EDGE), quantiles, cdfs)
 
     def columns(self) -> list[tuple[int, Array]]:
         """Each column that has values: its position, and its probabilities, sorted."""
@@ -65,8 +64,20 @@ class Uniform:
         """A quantile of column j, in the user's units."""
         return float(self.density.columns[j].to_user(self.quantiles[j](np.array([probability])))[0])
 
+    def edges(self, j: int, bins: int) -> Array:
+        """Of about equally likely bins that split no cell of column j. A category has one for each level."""
+        column, ends = self.density.columns[j], self.density.columns[j].cells
+        if column.kind != "category":
+            ends = np.array(column.cell_around(self.quantiles[j](np.linspace(0, 1, bins + 1)[1:-1])))
+        inner = self.cdfs[j](ends[(ends > column.support[0]) & (ends < column.support[1])], 1)
+        edges = np.unique(np.r_[0, inner, 1])
+        return np.r_[edges[:-1][np.diff(edges) > 1e-9], 1]
 
-def _empirical(values: Array) -> Margin:
+
+def _empirical(column: Column, values: Array, rng: Generator) -> Margin:
+    if column.has_cells:
+        start, end = column.cell_around(values)
+        values = start + rng.random(len(values)) * (end - start)
     ordered = np.sort(values)
 
     def cdf(z: Array, side: int) -> Array:  # a value lies anywhere between the ranks of its neighbours

@@ -44,6 +44,7 @@ def _in_command_terms(message: str) -> str:
     message = re.sub(
         r"(\w+)=\{'(.*)': \.\.\.\}", lambda found: f"--{found[1].replace('_', '-')} '{found[2]}=...'", message
     )
+    message = re.sub(r"kinds=\{'(.*)': '(\w+)'\}", r"--kinds '\1=\2'", message)
     return message.replace("`columns=`", "-c").replace("Use method 'auto'", "Use --method auto")
 
 

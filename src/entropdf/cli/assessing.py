@@ -47,7 +47,7 @@ def check(
     scheduler: Scheduler = None,
 ) -> None:
     """Test a model against a file's rows, and give a verdict."""
-    from entropdf.assess.check import matched_rows
+    from entropdf.assess.matching import matched_rows
 
     check_outputs([model, file], pictures.report, image=pictures.plot)
     density = load_part(model, columns, None)

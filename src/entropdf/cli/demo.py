@@ -37,7 +37,7 @@ def demo(
     Pictures(image, page).write(density, data, bounds=(0, None), rng=seed)
 
     bracket = answers.bracket_of(density, lambda same: same, 0.9, seed)
-    median, design = answers.quantiles(density, [0.5, 0.01], False, bracket)[0]
+    median, design = answers.quantiles(density, [0.5, 0.01], False, bracket)[NAME]
     failure, _ = answers.probability(density, {}, {NAME: LOAD}, bracket)
     stress = np.linspace(0, 700, 7001)
     true_cdf = -np.expm1(-((stress[:, None] / SCALES) ** MODULI)) @ SHARES

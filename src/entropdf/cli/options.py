@@ -13,6 +13,7 @@ from entropdf.cli.output import note_additions
 
 if TYPE_CHECKING:
     from entropdf import Density
+    from entropdf.data.column import Column
 
 Value = TypeVar("Value")
 Texts = list[str] | None
@@ -80,13 +81,17 @@ class RowRoles:
 
 @dataclass(frozen=True)
 class Limits:
-    bounds: Annotated[Texts, option("[NAME=]LOW:HIGH", "Hard limits; leave an open end empty, as in 0:")] = (
+    bounds: Annotated[
+        Texts, option("[NAME=]LOW:HIGH", "Hard limits; an empty end is open, as in 0: or :")
+    ] = None
+    periodic: Annotated[Texts, option("[NAME=]LOW:HIGH", "The ends of one period, as in 0:360")] = None
+    kinds: Annotated[Texts, option("[NAME=]KIND", "continuous, count or category. Otherwise inferred.")] = (
         None
     )
-    periodic: Annotated[Texts, option("[NAME=]LOW:HIGH", "The ends of one period, as in 0:360")] = None
 
     def options(self) -> dict[str, Any]:
-        return {name: per_column(texts, _span) for name, texts in vars(self).items() if texts}
+        given = {name: texts for name, texts in vars(self).items() if texts}
+        return {name: per_column(texts, str if name == "kinds" else _span) for name, texts in given.items()}
 
 
 def number(text: str) -> float:
@@ -115,14 +120,44 @@ def per_column(texts: Texts, convert: Callable[[str], Value]) -> dict[str, Value
     return values
 
 
-def column_values(density: "Density", texts: Texts, flag: str) -> dict[str, float]:
-    """Numbers for some of a model's columns. Where it has only one, the name may be left out."""
-    values = per_column(texts, number)
-    if isinstance(values, float):
-        if density.dim > 1:
-            raise DataError(f"Say which column is meant, as in {flag} '{density.names[0]}={values:g}'.")
-        return {density.names[0]: values}
-    return dict(zip(column_names(density, list(values)), values.values(), strict=True)) if values else {}
+def column_values(density: "Density", texts: Texts, flag: str) -> dict[str, Any]:
+    """Numbers or labels for some of a model's columns. Where it has only one, the name may be left out."""
+    pairs = [_name_and_value(density, text, flag) for text in texts or ()]
+    names = [column_names(density, [name])[0] for name, _ in pairs]
+    if len(set(names)) < len(names):
+        raise DataError(f"Give one {flag} for each column, at most.")
+    columns = dict(zip(density.names, density.columns, strict=True))
+    return {name: _value(columns[name], text) for name, (_, text) in zip(names, pairs, strict=True)}
+
+
+def _name_and_value(density: "Density", text: str, flag: str) -> tuple[str, str]:
+    """Both may hold an equals sign, as in income=<=50K."""
+    if density.dim == 1 and ("=" not in text or text in density.columns[0].labels):
+        return density.names[0], text
+    if "=" not in text:
+        raise DataError(f"Say which column is meant, as in {flag} '{density.names[0]}={text}'.")
+    splits = [(text[:k], text[k + 1 :]) for k, character in enumerate(text) if character == "="]
+    return next((split for split in reversed(splits) if split[0] in density.names), splits[0])
+
+
+def _value(column: "Column", text: str) -> Any:
+    from entropdf.data.files.words import as_flag
+    from entropdf.data.labels import BOOLEANS
+
+    if not column.labels:
+        return number(text)
+    if column.labels == BOOLEANS and (flag := as_flag(text)) is not None:
+        return bool(flag)
+    if text not in column.labels:
+        raise DataError(f"{column.name!r} can't be {text!r}: {column.range_text()}.")
+    return text
+
+
+def no_order(name: str, what: str) -> DataError:
+    return DataError(
+        f"Column {name!r} is a category of words, which has no order and so no {what}. For the probability "
+        f"of a level, use: entropdf probability MODEL --equal '{name}=LEVEL'."
+    )
 
 
 def column_names(density: "Density", keys: Texts) -> list[str]:

@@ -1,7 +1,7 @@
 """`quantile` and `probability`."""
 
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -17,6 +17,7 @@ from entropdf.cli.options import (
     Seed,
     Texts,
     column_values,
+    no_order,
     option,
     part_of,
 )
@@ -81,9 +82,13 @@ def quantile(
     p, whole = p or [0.01, 0.5, 0.99], entropdf.load(model)
     density = part_of(whole, columns, given)
     note_additions(density, whole)
+    if unordered := [column.name for column in density.columns if column.labels]:
+        if len(unordered) == density.dim:
+            raise no_order(unordered[0], "quantiles")
+        note(f"Note: left out {', '.join(map(repr, unordered))}, as a category of words has no quantiles.")
     table = quantiles(density, p, upper, doubt.bracket(whole, columns, given))
-    asked = [(name, share) for name in density.names for share in p]
-    answers = [answer for row in table for answer in row]
+    asked = [(name, share) for name in table for share in p]
+    answers = [answer for row in table.values() for answer in row]
     if as_json:
         entries = [
             {"column": name, "p": share, **asdict(a)} for (name, share), a in zip(asked, answers, strict=True)
@@ -99,6 +104,9 @@ def probability(
     *,
     above: Annotated[Texts, option("[NAME=]VALUE", "The column is greater than this. Repeatable.")] = None,
     below: Annotated[Texts, option("[NAME=]VALUE", "The column is at most this. Repeatable.")] = None,
+    equal: Annotated[
+        Texts, option("[NAME=]VALUE", "It is this level, count or point mass. Repeatable.")
+    ] = None,
     given: Given = None,
     doubt: Doubt,
     as_json: Json = False,
@@ -106,22 +114,39 @@ def probability(
     """The probability that all of the limits hold."""
     from entropdf.assess import answers
 
-    if not above and not below:
-        raise DataError("Give at least one limit, with --above or --below.")
+    if not (above or below or equal):
+        raise DataError("Give at least one limit, with --above, --below or --equal.")
     whole = entropdf.load(model)
     density = part_of(whole, None, given)
     note_additions(density, whole)
     lower, upper = column_values(density, above, "--above"), column_values(density, below, "--below")
+    exact = column_values(density, equal, "--equal")
+    _check_event(density, {*lower, *upper}, exact)
     density.probability(lower, upper)  # a wrong box is refused before the slow interval
-    answer, error = answers.probability(density, lower, upper, doubt.bracket(whole, None, given))
+    answer, error = answers.probability(density, lower, upper, doubt.bracket(whole, None, given), exact)
     if as_json:
-        say_json(
-            {"above": lower, "below": upper, **asdict(answer), "level": doubt.level, "numerical_error": error}
-        )
+        event = {"above": lower, "below": upper, "equal": exact}
+        say_json({**event, **asdict(answer), "level": doubt.level, "numerical_error": error})
         return
     limits = [
-        f"{name} {sign} {x:.15g}" for sign, ends in ((">", lower), ("<=", upper)) for name, x in ends.items()
+        f"{name} {sign} {format(x, '.15g' if isinstance(x, float) else '')}"
+        for sign, ends in ((">", lower), ("<=", upper), ("=", exact))
+        for name, x in ends.items()
     ]
     doubt.say([f"P({' and '.join(limits)})"], [answer], density)
     if error > 1e-4 * answer.value:
         note(f"Note: the numerical error of the value is at most {error:.1g}.")
+
+
+def _check_event(density: "Density", limited: set[str], exact: dict[str, Any]) -> None:
+    for column in density.columns:
+        name = column.name
+        if name in limited and column.labels:
+            raise no_order(name, "values above or below another")
+        if name in limited and name in exact:
+            raise DataError(f"Column {name!r} has both --equal and a limit. Leave out one of the two.")
+        if name in exact and column.kind == "continuous" and not column.at_atom(exact[name]):
+            raise DataError(
+                f"Column {name!r} is continuous, with no point mass at {exact[name]:g}, so that one value "
+                "has probability 0. Give a range, with --above and --below."
+            )

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from entropdf import DataError
-from entropdf.cli.options import Columns, File, Given, Model, Reading, Texts, load_part, option
+from entropdf.cli.options import Columns, File, Given, Model, Reading, Texts, load_part, no_order, option
 from entropdf.cli.output import note
 from entropdf.cli.paths import check_outputs, rereadable
 from entropdf.progress import progress
+from entropdf.text import listed
 
 if TYPE_CHECKING:
     from pyarrow import RecordBatch
@@ -48,9 +49,12 @@ def evaluate(
     density = load_part(model, columns, given)
     if cdf and density.dim > 1:
         raise DataError("--cdf needs one column. Choose it with -c.")
+    if cdf and density.columns[0].labels:
+        raise no_order(density.names[0], "cdf")
     with rereadable(file) as source:
         names = file_columns(source, density, read, reading)
-        table = open_table(source, names, options=ReadOptions(**reading.options()))
+        labels = {name: column.labels for name, column in zip(names, density.columns, strict=True)}
+        table = open_table(source, names, options=ReadOptions(**reading.options()), labels=labels)
         write_table(_scored(table, density, ["cdf", "sf"] * cdf + ["outlier_score"] * outlier_score), output)
     for text in table.notes:
         note(f"Note: {text}")
@@ -76,7 +80,8 @@ def _scored(table: "TableFile", density: "Density", extras: list[str]) -> Iterat
     from entropdf.data.files.arrow import numpy_batch
     from entropdf.data.files.source import unique_names
 
-    rows = gaps = 0
+    rows = gaps = zeros = 0
+    numeric = set(table.names) - set(table.labels)
     with progress("Evaluating", table.estimated_rows) as advance:
         for originals, values in table.rows():
             x = values[:, 0] if density.dim == 1 else values
@@ -87,17 +92,23 @@ def _scored(table: "TableFile", density: "Density", extras: list[str]) -> Iterat
             # Text such as "1.234,5" goes out as the number that it was read as.
             numbers = numpy_batch(dict(zip(table.names, values.T, strict=True)))
             kept = [
-                numbers[name] if name in table.names and column.type == pa.string() else column
+                numbers[name] if name in numeric and column.type == pa.string() else column
                 for name, column in zip(originals.schema.names, originals.columns, strict=True)
             ]
             names = unique_names([*originals.schema.names, *added.schema.names], [])
             yield pa.RecordBatch.from_arrays([*kept, *added.columns], list(names))
             rows, gaps = rows + len(values), gaps + int(np.isnan(logpdf).sum())
+            zeros += int(np.isneginf(logpdf).sum())
             advance(len(values))
     if not rows:
         raise DataError("There are no rows of data.")
     if gaps:
         note(f"Note: a missing value leaves {gaps:,} of the {rows:,} rows without a density.")
+    if zeros:
+        note(f"Note: {zeros:,} of the {rows:,} rows are impossible under the model, and have pdf 0.")
+    for name, column in zip(table.names, density.columns, strict=True):
+        if unseen := table.labels.get(name, ())[len(column.labels) :]:
+            note(f"Note: {name!r} has labels that the model never saw: {listed(list(map(repr, unseen)))}.")
 
 
 def sample(
@@ -107,16 +118,17 @@ def sample(
     columns: Columns = None,
     given: Given = None,
     seed: Annotated[int | None, option("N", "The same seed gives the same rows.", min=0)] = None,
+    unrounded: Annotated[bool, Option("--unrounded", help="Don't round as the data was rounded.")] = False,
 ) -> None:
     """Draw independent rows from a model, as CSV or Parquet."""
     from entropdf.cli.tables import write_table
 
     output = None if str(output) == "-" else output
     check_outputs([model], output)
-    write_table(_drawn(load_part(model, columns, given), count, seed), output)
+    write_table(_drawn(load_part(model, columns, given), count, seed, unrounded), output)
 
 
-def _drawn(density: "Density", count: int, seed: int | None) -> Iterator["RecordBatch"]:
+def _drawn(density: "Density", count: int, seed: int | None, unrounded: bool) -> Iterator["RecordBatch"]:
     import numpy as np
 
     from entropdf.data.files.arrow import numpy_batch
@@ -126,5 +138,10 @@ def _drawn(density: "Density", count: int, seed: int | None) -> Iterator["Record
     with progress("Drawing", count) as advance:
         for start in range(0, max(count, 1), size):
             draws = density.sample(min(size, count - start), rng).reshape(-1, density.dim)
-            yield numpy_batch(dict(zip(density.names, draws.T, strict=True)))
+            yield numpy_batch(
+                {
+                    column.name: x if unrounded and column.kind == "continuous" else column.recorded(x)
+                    for column, x in zip(density.columns, draws.T, strict=True)
+                }
+            )
             advance(len(draws))

@@ -42,7 +42,7 @@ def write_table(batches: Iterator[pa.RecordBatch], path: Path | None) -> None:
 
             with ParquetWriter(stream, first.schema) as writer:
                 for batch in chain([first], batches):
-                    writer.write_batch(batch)
+                    writer.write_batch(_typed_like(first, batch))
         else:
             csv.writer(header := io.StringIO(), lineterminator="\n").writerow(
                 map(csv_name, first.schema.names)
@@ -51,6 +51,14 @@ def write_table(batches: Iterator[pa.RecordBatch], path: Path | None) -> None:
             for batch in chain([first], batches):
                 stream.write(_csv_rows(batch))
         stream.flush()
+
+
+def _typed_like(first: pa.RecordBatch, batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Whole numbers are integers, except in a batch where a heavy tail throws one past 64 bits."""
+    try:
+        return batch if batch.schema == first.schema else batch.cast(first.schema)
+    except pa.ArrowInvalid:
+        raise DataError("A value is too large for a column of integers. Write CSV instead.") from None
 
 
 def _csv_rows(batch: pa.RecordBatch) -> pa.Buffer:

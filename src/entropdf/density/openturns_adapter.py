@@ -6,6 +6,7 @@ import numpy as np
 
 from entropdf.arrays import Array
 from entropdf.density.density import Density
+from entropdf.errors import DataError
 
 try:
     import openturns as ot
@@ -13,10 +14,17 @@ except ImportError as error:
     raise ImportError("`to_openturns` needs OpenTURNS: pip install 'entropdf[openturns]'.") from error
 
 BEYOND_RANGE = 1e-14  # the mass past each end of the numerical range, as for OpenTURNS' own laws
+MAX_SUPPORT = 10_000_000
 
 
 def to_openturns(density: Density) -> Any:
-    distribution = ot.Distribution((_Univariate if density.dim == 1 else _Multivariate)(density))
+    if density.kinds == ("category",):
+        levels = np.array(density.columns[0].atoms)
+        finite = getattr(ot, "FiniteDiscreteDistribution", ot.UserDefined)  # its name in older releases
+        distribution = ot.Distribution(finite(levels[:, None], density.pdf(levels)))
+    else:
+        adapter = _Multivariate if density.dim > 1 else _Count if density.kinds == ("count",) else _Univariate
+        distribution = ot.Distribution(adapter(density))
     distribution.setDescription(list(density.names))
     return distribution
 
@@ -68,7 +76,7 @@ class _Adapter(ot.PythonDistribution):
         return to_openturns(self.density.marginal(np.atleast_1d(indices).tolist()))
 
     def isContinuous(self) -> bool:
-        return not any(column.atoms for column in self.density.columns)
+        return not any(column.has_cells for column in self.density.columns)
 
 
 class _Univariate(_Adapter):
@@ -86,6 +94,24 @@ class _Univariate(_Adapter):
 
     def computeQuantile(self, p: float, tail: bool = False) -> list[float]:
         return [self.computeScalarQuantile(p, tail)]
+
+
+class _Count(_Univariate):
+    def isDiscrete(self) -> bool:
+        return True
+
+    def isIntegral(self) -> bool:
+        return True
+
+    def getSupport(self, interval: Any) -> Any:
+        within = interval.intersect(self.getRange())
+        low, high = np.ceil(within.getLowerBound()[0]), np.floor(within.getUpperBound()[0])
+        if high - low > MAX_SUPPORT:
+            raise DataError(
+                f"OpenTURNS asks for every value of the count {self.density.names[0]!r}, which reaches "
+                f"{high:g}. Fit it with an upper bound, or with kinds='continuous'."
+            )
+        return ot.Sample(np.arange(low, high + 1)[:, None])
 
 
 class _Multivariate(_Adapter):

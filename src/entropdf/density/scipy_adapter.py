@@ -11,7 +11,12 @@ from entropdf.density.moments import MARGIN, weighted_points
 
 
 def to_scipy(density: Density) -> Any:
-    return _Univariate(density)() if density.dim == 1 else _Multivariate(density)
+    if density.dim > 1:
+        return _Multivariate(density)
+    if density.kinds == ("category",):
+        levels = np.array(density.columns[0].atoms)
+        return stats.rv_discrete(name="entropdf", values=(levels, density.pdf(levels)))()
+    return (_Count if density.kinds == ("count",) else _Continuous)(density=density)()
 
 
 def _generator(random_state: Any) -> np.random.Generator:
@@ -21,23 +26,20 @@ def _generator(random_state: Any) -> np.random.Generator:
     return np.random.default_rng(random_state)
 
 
-class _Univariate(stats.rv_continuous):
+class _Univariate:
+    """What a continuous and a discrete law share."""
+
     def __init__(self, density: Density, **parameters: Any) -> None:
         column = density.columns[0]
-        # SciPy takes the cdf to be 0 at the lower end, so a point mass there must lie just inside.
+        # A continuous law's cdf is 0 at its lower end, so a point mass there must lie just inside.
         low = np.nextafter(column.low, -np.inf) if column.low in column.atoms else column.low
-        super().__init__(**{"a": low, "b": column.high, "name": "entropdf", **parameters})
+        ends = (np.ceil(low), np.floor(column.high)) if column.kind == "count" else (low, column.high)
+        super().__init__(**{"a": ends[0], "b": ends[1], "name": "entropdf", **parameters})
         self.density = density
 
     def _updated_ctor_param(self) -> dict[str, Any]:
         """Freezing builds a new instance from these."""
-        return {**super()._updated_ctor_param(), "density": self.density}
-
-    def _pdf(self, x: Array) -> Array:
-        return self.density.pdf(x)
-
-    def _logpdf(self, x: Array) -> Array:
-        return self.density.logpdf(x)
+        return {**super()._updated_ctor_param(), "density": self.density}  # type: ignore[misc]
 
     def _cdf(self, x: Array) -> Array:
         return self.density.cdf(x)
@@ -81,12 +83,33 @@ class _Univariate(stats.rv_continuous):
         return float(weights @ ((self.density.columns[0].to_user(z[:, 0]) - centre) / scale) ** order)
 
 
+class _Continuous(_Univariate, stats.rv_continuous):
+    def _pdf(self, x: Array) -> Array:
+        return self.density.pdf(x)
+
+    def _logpdf(self, x: Array) -> Array:
+        return self.density.logpdf(x)
+
+
+class _Count(_Univariate, stats.rv_discrete):
+    def __new__(cls, **_: Any) -> "_Count":
+        return object.__new__(cls)  # SciPy's own takes no further argument
+
+    def _pmf(self, k: Array) -> Array:
+        return self.density.pdf(k)
+
+    def _logpmf(self, k: Array) -> Array:
+        return self.density.logpdf(k)
+
+
 class _Multivariate:
     """The calls of a frozen `multivariate_normal`. SciPy has no public base class for them."""
 
     def __init__(self, density: Density) -> None:
         self.density, self.dim = density, density.dim
         self.pdf, self.logpdf, self.entropy = density.pdf, density.logpdf, density.entropy
+        if "continuous" not in density.kinds:
+            self.pmf, self.logpmf = density.pdf, density.logpdf
 
     @property
     def mean(self) -> Array:

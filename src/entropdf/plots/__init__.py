@@ -4,7 +4,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from entropdf.assess.check import matched_rows
+from entropdf.assess.matching import matched_rows
 from entropdf.density.density import Density
 from entropdf.plots.line import line_figure
 from entropdf.plots.observed import Observed

@@ -41,9 +41,15 @@ class Observed:
         shares = _turnbull(points, lower, upper, weights)
         return cls(points, shares, 1 / (weights @ weights or 1), max(column.step, width), values[~closed])
 
-    def ranked(self, most: int = 600) -> tuple[Array, Array, Array]:
-        """Values with the shares below and above them. Of many, the extremes and some others are kept."""
-        below, above = (np.cumsum(self.shares[::way])[::way] - self.shares / 2 for way in (1, -1))
+    def cdf(self, x: Array) -> Array:
+        return np.r_[0, np.cumsum(self.shares)][self.points.searchsorted(x, "right")]
+
+    def ranked(self, most: int = 600, own: float = 0.5) -> tuple[Array, Array, Array]:
+        """Values with the shares below and above them, which hold this much of their `own`.
+
+        Of many, the extremes and some others are kept.
+        """
+        below, above = (np.cumsum(self.shares[::way])[::way] - (1 - own) * self.shares for way in (1, -1))
         kept = np.flatnonzero(np.isfinite(self.points) & (self.shares > 0))
         if len(kept) > most:
             ranks = np.geomspace(1, len(kept) / 2, most // 2).astype(int)

@@ -1,7 +1,7 @@
 """The HTML report, and its short form for notebooks."""
 
 import base64
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from os import PathLike
 from typing import Any
 
@@ -9,17 +9,18 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from entropdf.assess.answers import Answer, quantiles
-from entropdf.assess.check import Check, check, matched_rows
+from entropdf.assess.check import Check, check
+from entropdf.assess.matching import cell_text, matched_rows, without_foreign
+from entropdf.assess.refits import refit
 from entropdf.assess.uncertainty import Uncertainty
 from entropdf.atomic import atomic_path
 from entropdf.data.measurements import Measurements
 from entropdf.density.density import Density
 from entropdf.errors import DataError
-from entropdf.fitting import fit
-from entropdf.plots.line import LEVEL, diagnostic_figure, line_figure
+from entropdf.plots.line import diagnostic_figure, line_figure, slots_of
 from entropdf.plots.observed import Observed
 from entropdf.plots.pairs import joint_figure, pair_figure
-from entropdf.plots.style import Picture
+from entropdf.plots.style import LEVEL, Picture
 from entropdf.progress import progress
 from entropdf.text import printable
 
@@ -32,7 +33,8 @@ FIRST_ROWS = 5
 class Margin:
     name: str
     picture: str
-    quantiles: list[Answer]
+    quantiles: list[Answer]  # none for a category
+    shares: list[tuple[str, float, Answer]]  # of a category: each level's name, the data's share, the fit's
     has_band: bool
 
 
@@ -84,10 +86,16 @@ def notebook_card(density: Density) -> str:
 
 def _margin(density: Density, j: int, rows: Measurements | None, rng: Any) -> Margin:
     margin, doubt = density.marginal(j), _uncertainty(density, j, rows, rng)
-    figure = diagnostic_figure(margin, Observed.of(rows, j, density.columns[j]), doubt, density.dim > 1)
+    name, observed = density.names[j], Observed.of(rows, j, density.columns[j])
+    picture = _embedded(diagnostic_figure(margin, observed, doubt, density.dim > 1))
     bracket = None if doubt is None else lambda statistic: doubt.interval(statistic, LEVEL)
-    answers = quantiles(margin, PROBABILITIES, False, bracket)[0]
-    return Margin(density.names[j], _embedded(figure), answers, doubt is not None)
+    if margin.kinds != ("category",) or not (slots := slots_of(margin)):
+        return Margin(name, picture, quantiles(margin, PROBABILITIES, False, bracket)[name], [], bool(doubt))
+    unknown = np.full(len(slots.names), np.nan)
+    low, high = bracket(lambda other: slots.masses(other.cdf)) if bracket else (unknown, unknown)
+    answers = [Answer(*ends, False) for ends in zip(slots.masses(margin.cdf), low, high, strict=True)]
+    seen = unknown if observed is None else slots.masses(observed.cdf)
+    return Margin(name, picture, [], list(zip(slots.names, seen, answers, strict=True)), bool(doubt))
 
 
 def _uncertainty(density: Density, j: int, rows: Measurements | None, rng: Any) -> Uncertainty | None:
@@ -96,30 +104,31 @@ def _uncertainty(density: Density, j: int, rows: Measurements | None, rng: Any) 
         return None
     if density.dim == 1 or rows is None:
         return Uncertainty.of(density, rng)
-    column, known = density.columns[j], rows.rows(~np.isnan(rows.values[:, j]))
-    lower, upper = known.lower[:, [j]], known.upper[:, [j]]
-    alone = replace(
-        known,
-        names=(column.name,),
-        lower=lower,
-        upper=lower if np.array_equal(lower, upper) else upper,
-        limits=density.support[[j]],
-        periodic=np.array([column.periodic]),
+    column, alone = density.columns[j], without_foreign(density, rows).select([j])
+    alone = alone.rows(
+        np.flatnonzero(
+            (alone.upper[:, 0] >= column.low) & (alone.lower[:, 0] <= column.high) | column.periodic
+        )
     )
     try:
-        return Uncertainty.of(fit(alone, rng=rng), rng)
+        return Uncertainty.of(
+            refit([column], alone.rows(~np.isnan(alone.values[:, 0])).select([0]), rng=rng), rng
+        )
     except DataError:  # such as new rows that are too few; the page says that there is no band
         return None
 
 
 def _first_rows(rows: Measurements) -> list[list[str]]:
-    def cell(low: float, high: float) -> str:
+    def cell(j: int, low: float, high: float) -> str:
         if np.isinf(low):
             return "missing" if np.isinf(high) else f"< {high:.8g}"
-        return f"{low:.8g}" if low == high else f"> {low:.8g}" if np.isinf(high) else f"{low:g} to {high:g}"
+        if low == high:
+            return cell_text(rows, j, low)
+        return f"> {low:.8g}" if np.isinf(high) else f"{low:g} to {high:g}"
 
     return [
-        list(map(cell, *ends)) for ends in zip(rows.lower[:FIRST_ROWS], rows.upper[:FIRST_ROWS], strict=True)
+        list(map(cell, range(len(rows.names)), *ends))
+        for ends in zip(rows.lower[:FIRST_ROWS], rows.upper[:FIRST_ROWS], strict=True)
     ]
 
 

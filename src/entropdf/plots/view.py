@@ -8,6 +8,8 @@ from entropdf.arrays import Array
 from entropdf.data.column import Column
 from entropdf.plots.observed import Observed
 
+SHORT_COUNT = 20  # so few values are all shown, however rare the last ones are
+
 
 @dataclass(frozen=True)
 class View:
@@ -26,6 +28,7 @@ class View:
             return cls(column, column.low, column.high, spread, False)
         seen = np.where(np.isfinite(column.seen), column.seen, q[[0, 5]])
         cut = np.array([q[1] - seen[0], seen[1] - q[4]]) > 2 * span
+        cut &= column.kind != "count" or seen[1] - seen[0] > SHORT_COUNT
         low = q[1] - 0.6 * span if cut[0] else min(seen[0], max(q[0], q[1] - span))
         high = q[4] + 0.6 * span if cut[1] else max(seen[1], min(q[5], q[4] + span))
         low, high = min((low, *column.atoms)), max((high, *column.atoms))

@@ -17,7 +17,7 @@ class Observed:
 
     points: Array  # rising
     shares: Array
-    rows: float  # effective
+    rows: float  # effective, without those that are censored on one side
     grain: float  # the step of rounding, or the typical width of an interval
     limits: Array  # at which values were censored
 
@@ -38,8 +38,9 @@ class Observed:
         if (upper[np.isinf(lower)] <= points.min(initial=np.inf)).any():
             points = np.r_[-np.inf, points]
         width = float(np.median((upper - lower)[closed])) if closed.any() else 0.0
+        rows = weights[closed].sum() ** 2 / (weights[closed] @ weights[closed] or 1)
         shares = _turnbull(points, lower, upper, weights)
-        return cls(points, shares, 1 / (weights @ weights or 1), max(column.step, width), values[~closed])
+        return cls(points, shares, rows, max(column.step, width), values[~closed])
 
     def cdf(self, x: Array) -> Array:
         return np.r_[0, np.cumsum(self.shares)][self.points.searchsorted(x, "right")]

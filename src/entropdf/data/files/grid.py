@@ -56,6 +56,8 @@ class Grid:
 
     def blocks(self, request: Request) -> Iterator[Block]:
         sieve, readers = self._sieve(request.lenient), self.readers(request)
+        for name, words in request.labelled.items():
+            sieve.keep_levels(self.names.index(name), words.fitted)
         blocks = self._blocks(request, sieve, readers)
         yield from blocks if request.originals else without_bare_total(blocks, self.notes)
         self.notes += sieve.notes() + [note for reader in readers for note in reader.notes()]

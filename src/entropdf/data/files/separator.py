@@ -59,6 +59,10 @@ def find_separator(lines: Sequence[str], options: ReadOptions) -> str:
     ]
     scores = {each: _score(body, filled[:200], each) for each in present}
     best = next(each for each in scores if scores[each] > max(scores.values()) - 0.02)
+    head, *rest = (line.strip() for line in filled)
+    repeats = rest.count(rest[0]) > 1 and 2 * len(set(rest)) < len(rest) if rest else False
+    if best == SPACES and len(head.split()) == 1 and repeats and rest[0][0].isalpha():
+        return ONE_COLUMN  # labels such as "Group 1", under one name
     if best == "," and all(kind_of(line.strip()) is not Kind.TEXT for line in body):
         return _comma_or_decimal(lines, options)
     return best

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -39,8 +40,17 @@ class RowSieve:
             any(map(_is_summary, labels[:3])) and summaries.total() > max(3, len(labels) / 4)
         )
         self._tally: dict[str, tuple[int, Row]] = {}
+        self._levels: set[object] = set()
         self._footer: Row | None = None
         self.in_data = True  # False after a gap, a total or a footer
+
+    def keep_levels(self, column: int, known: Iterable[object]) -> None:
+        """In a column of labels, "Average" or "Total" may be one of them."""
+        labels = [cells[column] for _, cells in self._layout.first_rows if any(cells[column : column + 1])]
+        self._levels |= {
+            *known,
+            *(word for word in filter(_is_summary, set(labels)) if _is_level(word, labels)),
+        }
 
     def data_rows(self, rows: Iterable[Row]) -> list[Row]:
         """Each at least as wide as the table."""
@@ -88,7 +98,7 @@ class RowSieve:
         figures = {column: cells[column] for column in self._numeric if column < len(cells)}
         found = [kind_of(cell, self._missing) for column, cell in figures.items() if column != first]
         is_summary = _is_sure_summary if among_words and self.in_data else _is_summary
-        if self.has_summaries and Kind.TEXT not in found and is_summary(label):
+        if self.has_summaries and Kind.TEXT not in found and is_summary(label) and label not in self._levels:
             return "Rows of totals or statistics"
         fits = filled_width(cells) <= self._width <= len(cells)
         if len(filled) == 1 and self._width > 1 and (len(self._numeric) > 1 or first not in self._numeric):
@@ -125,6 +135,15 @@ class RowSieve:
             )
         if len(cells) < self._width:
             self._count("Short rows, whose last cells count as missing", row)
+
+
+def _is_level(word: str, labels: list[str]) -> bool:
+    """Subtotals close groups that are about equally long, or that share no label. A level comes at random."""
+    ends = [-1, *(row for row, label in enumerate(labels) if label == word)]
+    groups = [labels[start + 1 : end] for start, end in pairwise(ends)]
+    kinds = [{label for label in group if not _is_summary(label)} for group in groups]
+    shortest, longest = min(map(len, groups)), max(map(len, groups))
+    return not shortest or (2 * shortest < longest and sum(map(len, kinds)) > len(set().union(*kinds)))
 
 
 def _quote(cells: Sequence[str]) -> str:

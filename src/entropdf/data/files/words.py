@@ -17,7 +17,7 @@ class LabelReader:
     def __init__(self, name: str, options: ReadOptions, order: Labels = (), is_fitted: bool = False) -> None:
         """`order` is that of a file's dictionary or, with `is_fitted`, a density's, whose codes are kept."""
         self.name, self._options, self._order = name, options, order
-        self._known = len(order) * is_fitted
+        self.fitted = order if is_fitted else ()
         self.found = list(order) if is_fitted or order == BOOLEANS else []  # in the order of their codes
         self._codes: dict[str, float] = {"": np.nan}
         self._blanked: set[str] = set()
@@ -48,10 +48,12 @@ class LabelReader:
             return np.nan
         if self._order == BOOLEANS:
             return np.nan if cell in MISSING else as_flag(cell)
+        if not has_nulls and (plain := cell.replace("\xa0", " ")) != cell:  # the two look the same
+            return float(self.read([plain], str)[0])
         if cell in NO_LABEL and not (has_nulls or self._options.trusts_codes):
             self._blanked.add(cell)
             return np.nan
-        check_level_count(self.name, len(self.found) + 1 - self._known)
+        check_level_count(self.name, len(self.found) + 1 - len(self.fitted))
         self.found.append(str(cell))
         return len(self.found) - 1
 

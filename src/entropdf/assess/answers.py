@@ -53,8 +53,9 @@ def quantiles(
     values, seen = statistic(density), np.array([column.seen for column in columns])
     low, high = bracket(statistic) if bracket else np.full((2, *values.shape), np.nan)
     outside = (values < seen[:, :1]) | (values > seen[:, 1:])
-    # A value with a probability of its own is the quantile of a whole range of p, however rare its end.
-    on_atom = np.array([column.at_atom(row) for column, row in zip(columns, values, strict=True)])
+    # A point mass, or a count at its bound, is the quantile of a whole range of p, however rare its end.
+    masses = [(c.low, c.high) if c.kind == "count" else c.atoms for c in columns]
+    on_atom = np.array(list(map(np.isin, values, masses)))
     beyond = outside | (_is_unseen(density, np.array(p)) & ~on_atom)
     return {
         column.name: list(map(Answer, *(a[j].tolist() for a in (values, low, high, beyond))))

@@ -103,8 +103,9 @@ def _is_training_data(density: Density, rows: Measurements) -> bool:
         return True
     if len(rows) != report.rows or np.isnan(rows.values).all(0).any():
         return False
-    if density.dim == 1 and density.columns[0].labels:  # its fit is the shares of its rows
-        return bool(np.isclose(totals.means[0], density.mean(), rtol=1e-9, atol=0))
+    if density.kinds == ("category",):  # its fit is the shares of its rows
+        levels, counts = np.unique(rows.values, return_counts=True)
+        return np.allclose(density.pdf(levels), counts / len(rows), rtol=1e-9, atol=0)
     numeric = [
         abs(mean - summary.mean) <= 1e-9 * column.scale + 1e-13 * abs(mean)
         and np.nanmax(column.wrap(values)) == summary.maximum
@@ -145,7 +146,7 @@ def _support(density: Density, rows: Measurements) -> Finding:
         column, count = density.columns[j], int(outside.any(1).sum())
         cause = f"is outside {low[j]:.6g} to {high[j]:.6g}" + ", its inferred range" * any(column.inferred)
         if column.kind == "category" or not excess[row, j] > 0:
-            cause = f"is no value of this {column.kind}; {column.range_text()}"
+            cause = f"is impossible, as {column.range_text()}"
         detail = (
             f"The density is 0 at {count:,} of the rows, first at row {rows.row_number(row)}: "
             f"{rows.names[j]} = {cell_text(rows, j, rows.values[row, j])} {cause}."

@@ -69,7 +69,7 @@ def _dirichlet(curve: Curve, edges: Array, rows: Array, count: int, rng: Generat
 
 
 def _pieces_of_count(curve: Curve, cells: Cells, column: Column, spikes: Array) -> tuple[Array, Array]:
-    """Runs of counts, even in normal score, and their rows: the mean of the data's and the fit's."""
+    """Runs of counts, even in normal score, and how many rows each holds."""
     reach = -special.ndtri(min(0.5 / cells.size, 0.1))
     z = curve.from_normal(np.linspace(-reach, reach, int(4 * cells.size**0.2) + 4))
     start, end = column.cell_around(z)
@@ -78,8 +78,7 @@ def _pieces_of_count(curve: Curve, cells: Cells, column: Column, spikes: Array) 
     inner = inner[(inner > column.support[0]) & (inner < column.support[1])]
     fitted, at_edges = np.r_[0, curve.cdf(inner), 1], curve.cdf(cells.edges)
     seen = np.cumsum(np.r_[0, cells.expected_counts(np.maximum(np.diff(at_edges), 1e-14))])
-    rows = np.diff(np.interp(fitted, at_edges, seen) + cells.size * fitted) / 2
-    return np.r_[-np.inf, inner, np.inf], rows
+    return np.r_[-np.inf, inner, np.inf], np.diff(np.interp(fitted, at_edges, seen))
 
 
 def _spikes(curve: Curve, column: Column, rows: float) -> Array:

@@ -81,11 +81,11 @@ def quantile(
 
     p, whole = p or [0.01, 0.5, 0.99], entropdf.load(model)
     density = part_of(whole, columns, given)
-    note_additions(density, whole)
     if unordered := [column.name for column in density.columns if column.labels]:
         if len(unordered) == density.dim:
             raise no_order(unordered[0], "quantiles")
         note(f"Note: left out {', '.join(map(repr, unordered))}, as a category of words has no quantiles.")
+    note_additions(density, whole)
     table = quantiles(density, p, upper, doubt.bracket(whole, columns, given))
     asked = [(name, share) for name in table for share in p]
     answers = [answer for row in table.values() for answer in row]

@@ -104,16 +104,11 @@ def _uncertainty(density: Density, j: int, rows: Measurements | None, rng: Any) 
         return None
     if density.dim == 1 or rows is None:
         return Uncertainty.of(density, rng)
-    column, alone = density.columns[j], without_foreign(density, rows).select([j])
-    alone = alone.rows(
-        np.flatnonzero(
-            (alone.upper[:, 0] >= column.low) & (alone.lower[:, 0] <= column.high) | column.periodic
-        )
-    )
+    column, rows = density.columns[j], without_foreign(density, rows)
+    inside = (rows.upper[:, j] >= column.low) & (rows.lower[:, j] <= column.high) | column.periodic
+    alone = rows.rows(inside & ~np.isnan(rows.values[:, j])).select([j])
     try:
-        return Uncertainty.of(
-            refit([column], alone.rows(~np.isnan(alone.values[:, 0])).select([0]), rng=rng), rng
-        )
+        return Uncertainty.of(refit([column], alone, rng=rng), rng)
     except DataError:  # such as new rows that are too few; the page says that there is no band
         return None
 

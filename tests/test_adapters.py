@@ -152,3 +152,37 @@ def test_scikit_learn_keeps_names_and_weights():
     assert model.density_.names == ("x1",)
     draws = model.sample(5000, random_state=0)
     assert draws.shape == (5000, 1) and draws.mean() == pytest.approx(0.5, abs=0.1)
+
+
+def test_a_count_is_a_discrete_law_in_both_libraries():
+    density, k = entropdf.fit(np.random.default_rng(0).poisson(3, 2000), effort="fast"), np.arange(8)
+    frozen = pickle.loads(pickle.dumps(density.to_scipy()))
+    assert isinstance(frozen.dist, stats.rv_discrete) and frozen.support() == (0, np.inf)
+    np.testing.assert_allclose(frozen.pmf(k), stats.poisson(3).pmf(k), atol=0.025)
+    np.testing.assert_array_equal([frozen.ppf(frozen.cdf(k)), frozen.isf(frozen.sf(k))], [k, k])
+    assert frozen.rvs(3, random_state=0).dtype == np.int64 and frozen.pmf(2.5) == 0
+    assert frozen.expect() == pytest.approx(frozen.mean(), rel=1e-4) == density.mean()
+    law = density.to_openturns()
+    assert law.isDiscrete() and law.isIntegral() and not law.isContinuous()
+    assert list(law.getSupport(ot.Interval(0.5, 3.0)).asPoint()) == [1, 2, 3]
+    assert law.computeProbability(ot.Interval(2.0, 3.0)) == pytest.approx(frozen.pmf([2, 3]).sum())
+    assert ot.JointDistribution([law, ot.Normal()]).computeCDF([2, 0]) == pytest.approx(frozen.cdf(2) / 2)
+
+
+@pytest.mark.parametrize(("data", "values"), [(list("bacb"), [0, 1, 2]), ([1.5, 0.5, 4, 1.5], [0.5, 1.5, 4])])
+def test_a_category_is_a_table_in_both_libraries(data, values):
+    density = entropdf.fit(data, kinds="category")
+    frozen, law = density.to_scipy(), density.to_openturns()
+    np.testing.assert_allclose(frozen.pmf(values), [0.25, 0.5, 0.25])
+    assert set(frozen.rvs(99, random_state=0)) == set(values) == set(law.getSupport().asPoint())
+    assert law.isDiscrete() and law.computePDF([values[1]]) == pytest.approx(0.5)
+
+
+def test_scikit_learn_takes_kinds_and_labels():
+    counts = np.random.default_rng(0).poisson(30, (300, 1))
+    model = MaxEntDensity(kinds="count", effort="fast").fit(counts)
+    assert np.exp(model.score_samples(np.arange(200)[:, None])).sum() == pytest.approx(1, abs=1e-4)
+    model = MaxEntDensity().fit(pd.DataFrame({"g": list("abbb")}))
+    np.testing.assert_allclose(np.exp(model.score_samples(pd.DataFrame({"g": ["b", "z"]}))), [0.75, 0])
+    with pytest.raises(ValueError, match="NaN"):
+        model.score_samples(pd.DataFrame({"g": ["b", None]}))

@@ -79,3 +79,10 @@ def test_notebook_card(data):
     card = entropdf.fit({NAME: data[NAME]}, effort="fast")._repr_html_()
     assert ESCAPED in card and NAME not in card and "data:image/png" in card
     assert "<style" not in card  # it would restyle the whole notebook
+
+
+def test_a_category_has_shares_and_its_labels_stay_text(tmp_path):
+    labels = [NAME, "b", "b", "b"] * 10
+    page = written(tmp_path, entropdf.fit(labels), labels)
+    assert f"<th>{ESCAPED}</th><td>0.250</td><td>0.250</td>" in page and f"<td>{ESCAPED}</td>" in page
+    assert NAME not in page and "Quantiles" not in page

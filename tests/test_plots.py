@@ -85,3 +85,34 @@ def test_contours_beside_a_point_mass_hold_their_share_of_the_rest():
 def test_a_wide_model_shows_some_columns_and_says_so():
     figure = entropdf.plot(entropdf.fit(np.random.default_rng(2).normal(size=(200, 9)), effort="fast"))
     assert len(figure.axes) == 36 and "first 8 of 9 columns" in figure.get_supxlabel()
+
+
+def test_a_count_has_a_bar_and_a_stem_for_each_value():
+    axes = drawn(x := np.random.default_rng(3).poisson(2, 1000)).axes[0]
+    k, masses = axes.lines[0].get_data()
+    np.testing.assert_allclose(masses, stats.poisson(2).pmf(k), atol=0.03)
+    assert [bar.get_height() for bar in axes.patches] == pytest.approx([np.mean(x == each) for each in k])
+
+
+def test_many_levels_are_named_in_plain_text_and_the_rare_ones_pooled():
+    counts = np.r_[np.full(200, 3), 400]
+    figure = drawn(np.repeat([rf"$\no{{{k}$" for k in range(201)], counts))
+    figure.savefig(io.BytesIO())
+    named, ranked = figure.axes
+    bars = {
+        t.get_text(): bar.get_width() for t, bar in zip(named.get_yticklabels(), named.patches, strict=True)
+    }
+    assert len(bars) == 30 and len(ranked.lines[0].get_xdata()) == 201
+    assert (bars[r"$\no{200$"], bars["(172 others)"]) == pytest.approx((0.4, 0.516))
+
+
+def test_pairs_with_categories_show_ranges_and_boxes():
+    flag = STOP[:1000] > 2
+    data = {"g": np.where(flag, "hi", "lo"), "b": LIFE[:1000] > 1, "y": NORMAL[:1000] + 5 * flag}
+    _, boxes, _, ranges, *_ = drawn(data).axes
+    assert [text.get_text() for text in ranges.get_xticklabels()] == ["hi", "lo"]
+    halves = np.array(ranges.collections[-1].get_segments())[..., 1]
+    np.testing.assert_allclose(halves, [[4.33, 5.67], [-0.67, 0.67]], atol=0.2)
+    seen, fitted = ([path.get_extents().size.prod() for path in c.get_paths()] for c in boxes.collections)
+    assert seen[1] / sum(seen) == pytest.approx(np.mean(flag & data["b"]))
+    np.testing.assert_allclose(fitted, seen, rtol=0.2)

@@ -1,0 +1,89 @@
+"""The commands, on counts and categories."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from test_cli import run, run_json, run_table
+
+import entropdf
+
+r = np.random.default_rng(0)
+GROUP = r.choice(3, 600, p=[0.5, 0.3, 0.2])
+FRAME = pd.DataFrame(
+    {
+        "pay": np.take(["<=50K", "=1+1", "007"], GROUP),
+        "ok": r.random(600) < 0.3,
+        "visits": r.poisson(2, 600),
+        "load": r.normal(20 + 5 * GROUP).round(2),
+    }
+)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    FRAME.to_csv((folder := tmp_path_factory.mktemp("kinds")) / "rows.csv", index=False)
+    for name, columns in {"all": FRAME, "pay": ["pay"], "visits": ["visits"]}.items():
+        run("fit", folder / "rows.csv", *(f"-c{c}" for c in columns), "-o", folder / name, "--effort", "fast")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def inside(folder, monkeypatch):
+    monkeypatch.chdir(folder)
+
+
+def test_kinds_are_shown_and_can_be_declared():
+    columns = run_json("show", "all")["columns"]
+    assert [column["kind"] for column in columns] == ["category", "category", "count", "continuous"]
+    assert columns[0]["levels"] == ["007", "<=50K", "=1+1"] and columns[0]["mean"] is None
+    declared = run_json("fit", "rows.csv", "-c", "visits", "--kinds", "visits=category")["columns"][0]
+    assert declared["levels"] == sorted(set(FRAME["visits"]))
+
+
+def test_draws_are_like_the_data_and_can_be_read_back():
+    expected = pd.DataFrame((density := entropdf.load("all")).sample_table(200, rng=1))
+    for name in ("draws.parquet", "draws.csv"):
+        run("sample", "all", "-n", 200, "--seed", 1, "-o", name)
+        scored = run_table("eval", "all", name)
+        np.testing.assert_allclose(scored["logpdf"], density.logpdf(expected))
+        assert set(scored["pay"]) == {"<=50K", "'=1+1", "007"}
+    pd.testing.assert_frame_equal(drawn := pd.read_parquet("draws.parquet"), expected)
+    assert list(drawn.dtypes) == list(FRAME.dtypes)
+    exact = run_table("sample", "all", "-n", 200, "--seed", 1, "--unrounded")["load"]
+    assert 0 < np.abs(exact - drawn["load"]).max() < 0.0051
+
+
+def test_eval_and_check_name_an_unseen_label():
+    result = run("eval", "pay", "-", stdin="pay,n\n007,1\n008,2\n007,3\n")
+    assert [line.split(",")[:3:2] for line in result.stdout.split()][2] == ["008", "0"]
+    assert "never saw: '008'" in result.stderr
+    assert "pay = 008 is impossible" in run_json("check", "pay", "-", stdin="pay\n007\n008\n007\n")["verdict"]
+
+
+def test_given_labels():
+    draws = run_table("sample", "all", "-n", 500, "--seed", 0, "--given", "pay==1+1", "--given", "ok=yes")
+    assert draws["load"].mean() == pytest.approx(25, abs=0.4)
+    assert "its levels are 007" in run("sample", "all", "-n", 1, "--given", "pay=7", status=2).stderr
+
+
+def test_probabilities_of_levels_and_counts():
+    level = run_json("probability", "pay", "--equal", "<=50K")
+    assert level["value"] == pytest.approx(np.mean(GROUP == 0)) and level["low"] < 0.5 < level["high"]
+    count = entropdf.load("visits")
+    for limits, expected in [
+        ("--above 2", count.sf(2)),
+        ("--equal 2", count.pdf(2)),
+        ("--above 1 --below 2", count.pdf(2)),
+        ("--above 2 --below 2", 0),
+    ]:
+        assert run_json("probability", "visits", "--no-interval", *limits.split())["value"] == pytest.approx(
+            expected
+        )
+
+
+def test_words_have_no_order():
+    result = run("quantile", "all", 0.5, "--no-interval")
+    assert "left out 'pay', 'ok'" in result.stderr and "visits with 0.5 below  2\n" in result.stdout
+    for command in ("quantile pay", "probability pay --above 007", "eval pay rows.csv --cdf"):
+        assert "'pay' is a category" in run(*command.split(), status=2).stderr
+    assert "no point mass" in run("probability", "all", "--equal", "load=20", status=2).stderr

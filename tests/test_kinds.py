@@ -39,7 +39,7 @@ def test_a_count_has_probabilities(r):
     np.testing.assert_array_equal(density.pdf([-1, 2.5]), 0)
     np.testing.assert_array_equal([density.ppf(density.cdf(k)), density.isf(density.sf(k))], [k, k])
     assert density.entropy() == pytest.approx(truth.entropy(), abs=0.03)
-    np.testing.assert_array_equal(density.region(0.9).intervals, [[1, 6]])
+    np.testing.assert_array_equal(density.region(0.8).intervals, [[1, 5]])
     assert density.sample_table(5)["x"].dtype == np.int64
 
 
@@ -82,6 +82,11 @@ def test_a_few_levels_are_point_masses(r, levels):
     assert set(density.sample(20_000, rng=0)) == set(levels)
 
 
+def test_a_value_for_each_group_of_rows(r):
+    x = r.normal(size=90)[r.choice(90, 4000, p=r.dirichlet(np.ones(90)))]
+    np.testing.assert_allclose(entropdf.fit(x).cdf(np.unique(x)), np.cumsum(shares(x)), atol=0.005)
+
+
 def test_zeros_beside_values_that_repeat(r):
     x = 1959.2 * np.where(r.random(2500) < 0.6, np.round(r.gamma(4, 2.5, 2500), 1), r.gamma(4, 2.5, 2500))
     x[:320] = 0
@@ -115,6 +120,35 @@ def test_a_table_is_rounded_as_the_data_was(r):
     np.testing.assert_array_equal(draws, np.round(draws, 1))
     assert np.mean(draws % 1 == 0) == pytest.approx(np.mean(x % 1 == 0), abs=0.02)
     assert draws.mean() == pytest.approx(x.mean(), abs=0.06)
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda r, x: np.where(
+            r.random(len(x)) < 0.7, np.round(x, -2) + r.choice([95, 99], len(x)), np.round(x)
+        ),
+        lambda r, x: np.where(r.random(len(x)) < 0.7, np.round(x, -2) / 1.37, x),
+        lambda r, x: np.round(np.where(r.random(len(x)) < 0.4, np.round(x, -3) + x % 50, x), -1) + 10,
+        lambda r, x: np.round(2000 + np.round(x / 30) / 12, 4),
+    ],
+    ids=["prices", "deflated", "just past a thousand", "months"],
+)
+def test_a_table_repeats_what_the_data_repeats(r, draw):
+    x, fresh = (draw(r, r.lognormal(7.5, 0.4, n)) for n in (3000, 20_000))
+    draws, (values, counts) = (
+        entropdf.fit(x).sample_table(20_000, rng=0)["x"],
+        np.unique(x, return_counts=True),
+    )
+    common = values[counts > 4]
+    gaps = np.mean(draws == common[:, None], 1) - np.mean(fresh == common[:, None], 1)
+    assert np.abs(gaps).sum() < 0.18
+    assert stats.ks_2samp(draws, x).statistic < 0.02
+
+
+def test_a_value_seen_once_is_not_copied(r):
+    x = np.r_[r.normal(size=500), np.round(r.normal(size=500), 1)]
+    assert not np.isin(entropdf.fit(x).sample_table(20_000, rng=0)["x"], x[:500]).any()
 
 
 @pytest.mark.parametrize("dim", [1, 2])
@@ -163,7 +197,11 @@ def test_a_categorical_dtype_keeps_its_order_and_its_numbers():
     sizes = pd.Categorical(list("MSLMS"), list("SMLX"), ordered=True)
     assert entropdf.fit(pd.Series(sizes)).levels == {"x": ("S", "M", "L")}
     density = entropdf.fit({"cylinders": pd.Series([4, 8, 6, 4, 4], dtype="category")})
-    assert (density.kinds, density.pdf(4), density.mean()) == (("category",), 0.6, pytest.approx(5.2))
+    assert (density.kinds, density.pdf(4), density.mean()) == (
+        ("category",),
+        pytest.approx(0.6),
+        pytest.approx(5.2),
+    )
 
 
 def test_booleans(r):

@@ -47,9 +47,12 @@ def test_new_rows_with_fewer_labels_keep_their_meaning(r):
 
 def test_a_count(r):
     density = entropdf.fit(r.poisson(0.5, 5000), effort="fast")
-    assert entropdf.check(density, new := r.poisson(0.5, 400)).passed
+    samples = r.poisson(0.5, (10, 400))
+    assert sum(entropdf.check(density, new, rng=seed).passed for seed, new in enumerate(samples)) >= 8
     assert not entropdf.check(density, r.negative_binomial(0.5, 0.5, 400))["marginals"].passed
-    assert "row 400: x = 1.5 is impossible" in entropdf.check(density, np.r_[new, 1.5])["support"].detail
+    assert (
+        "row 400: x = 1.5 is impossible" in entropdf.check(density, np.r_[samples[0], 1.5])["support"].detail
+    )
 
 
 def test_lost_dependence_on_a_category(joint, r):
@@ -72,17 +75,14 @@ def test_compare_scores_probabilities(r):
 
 
 def test_a_refit_keeps_kinds_levels_and_bounds(r):
-    data = {
-        "gears": np.r_[3, r.choice([4, 6], 199)],
-        "k": np.r_[0, r.poisson(30, 199)],
-        "y": r.gamma(9, size=200),
-    }
-    data["y"][0] = -1
-    rows = read_measurements(data, kinds={"gears": "category"})
-    density = refit(described(rows), rows.rows(np.arange(1, 200)), effort="fast")
-    assert density.kinds == ("category", "count", "continuous") and density.levels == {"gears": (3, 4, 6)}
-    assert density.support[2, 0] == -np.inf
-    assert np.mean(density.sample(4000, 0)[:, 0] == 6) == pytest.approx(np.mean(data["gears"] == 6), abs=0.05)
+    def without_first(data, **options):
+        rows = read_measurements(data, **options)
+        return refit(described(rows), rows.rows(np.arange(1, len(rows))), effort="fast")
+
+    gears = without_first(np.repeat([3, 4, 6], [1, 150, 50]), kinds="category")
+    assert gears.levels == {"x": (3, 4, 6)} and gears.pdf([4, 6]) == pytest.approx([0.75, 0.25], abs=0.01)
+    assert without_first(np.r_[0, r.poisson(30, 199)]).kinds == ("count",)
+    assert without_first(np.r_[-1, r.gamma(9, size=199)]).support[0, 0] == -np.inf
 
 
 def test_study_follows_shares_even_of_a_flag_seen_once(r):

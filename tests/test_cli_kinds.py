@@ -50,7 +50,8 @@ def test_draws_are_like_the_data_and_can_be_read_back():
     pd.testing.assert_frame_equal(drawn := pd.read_parquet("draws.parquet"), expected)
     assert list(drawn.dtypes) == list(FRAME.dtypes)
     exact = run_table("sample", "all", "-n", 200, "--seed", 1, "--unrounded")["load"]
-    assert 0 < np.abs(exact - drawn["load"]).max() < 0.0051
+    np.testing.assert_allclose(exact, density.sample(200, rng=1)[:, 3])
+    assert drawn["load"].equals(drawn["load"].round(2))
 
 
 def test_eval_and_check_name_an_unseen_label():
@@ -68,7 +69,8 @@ def test_given_labels():
 
 def test_probabilities_of_levels_and_counts():
     level = run_json("probability", "pay", "--equal", "<=50K")
-    assert level["value"] == pytest.approx(np.mean(GROUP == 0)) and level["low"] < 0.5 < level["high"]
+    assert level["value"] == pytest.approx(np.mean(GROUP == 0))
+    assert level["high"] - level["low"] == pytest.approx(2 * 1.645 * 0.5 / 600**0.5, rel=0.15)
     count = entropdf.load("visits")
     for limits, expected in [
         ("--above 2", count.sf(2)),

@@ -87,7 +87,7 @@ def test_a_streamed_folder_whose_parts_have_other_labels(tmp_path, monkeypatch, 
 
 
 def test_which_words_are_missing(written):
-    path = written("zone,x\n" + "NA,1.5\nEU,2.5\n,3.5\nlost,0\nnone,4.5\n" * 3)
+    path = written("zone,x\n" + "NA,1.5\nEU,2.5\n,3.5\nlost,4\nnone,4.5\n" * 3)
     options = {"columns": ["zone", "x"]}
     assert decoded(read_measurements(path, **options))[:5] == [None, "EU", None, "lost", "none"]
     assert decoded(read_measurements(path, **options, missing="none"))[:5] == [

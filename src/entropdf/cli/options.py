@@ -28,7 +28,9 @@ File = Annotated[
 ]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A model saved by `fit -o`.")]
 Columns = Annotated[Texts, option("COLUMN", "A column, by name or position. Repeatable.", "-c", "--column")]
-Given = Annotated[Texts, option("NAME=VALUE", "Condition on a column's value. Repeatable.", "--given")]
+Given = Annotated[
+    Texts, option("NAME=VALUE", "Condition on a column's value or label. Repeatable.", "--given")
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Seed = Annotated[int, option("N", "The same seed gives the same result.", "--seed", min=0)]
 Effort = Annotated[str, option("LEVEL", "fast, normal or thorough.", "--effort")]

@@ -120,7 +120,7 @@ def sample(
     seed: Annotated[int | None, option("N", "The same seed gives the same rows.", min=0)] = None,
     unrounded: Annotated[bool, Option("--unrounded", help="Don't round as the data was rounded.")] = False,
 ) -> None:
-    """Draw independent rows from a model, as CSV or Parquet."""
+    """Draw independent rows that are like the data, as CSV or Parquet."""
     from entropdf.cli.tables import write_table
 
     output = None if str(output) == "-" else output

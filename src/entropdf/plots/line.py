@@ -162,9 +162,8 @@ def draw_fit(
     masses = density.pdf(np.array(column.atoms))
     unit = draw_atoms(axes, view, masses, observed)
     if len(masses) > FEW_ATOMS:
-        scale = axes.secondary_yaxis(
-            "right" if is_smooth else "left", functions=(lambda y: y / unit, lambda p: p * unit)
-        )  # type: ignore[operator]
+        both_ways: Any = (lambda y: y / unit, lambda p: p * unit)
+        scale = axes.secondary_yaxis("right" if is_smooth else "left", functions=both_ways)
         scale.set_ylabel("Probability of a point mass", color=ACCENT, fontsize=10)
         scale.tick_params(colors=ACCENT, labelsize=9)
     for atom, mass in zip(column.atoms, masses, strict=True) if len(masses) <= FEW_ATOMS else ():

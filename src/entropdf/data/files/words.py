@@ -70,9 +70,9 @@ def as_flag(cell: str) -> float | None:
 
 def are_labels(cells: Sequence[str], options: ReadOptions, is_declared: bool) -> bool:
     """Numbers with typos or units are not, so that the faulty cell is reported; unless they are declared."""
-    distinct = set(cells) - NO_LABEL - options.missing_words
     if is_declared:
-        kinds = set(map(kind_of, distinct))
+        kinds = {kind_of(cell, options.missing_words) for cell in set(cells)}
         return bool(cells) and kinds - {Kind.MISSING} != {Kind.NUMBER}
-    kind = column_kind(cells, options.missing_words)
-    return kind is Kind.TEXT and not are_numbers(distinct)
+    filled = [cell for cell in cells if cell not in MISSING]
+    kind = column_kind(filled[:: 1 + len(filled) // 100], options.missing_words)
+    return kind is Kind.TEXT and not are_numbers(set(filled))

@@ -43,6 +43,7 @@ def test_new_rows_with_fewer_labels_keep_their_meaning(r):
     density = entropdf.fit(np.repeat(["a", "b", "c"], [1, 899, 100]))
     assert entropdf.check(density, np.repeat(["c", "b"], [20, 180])).passed
     assert not entropdf.check(density, np.repeat(["c", "b"], [180, 20])).passed
+    assert "x = z is impossible" in entropdf.check(density, ["z"] * 20).verdict
 
 
 def test_a_count(r):

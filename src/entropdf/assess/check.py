@@ -80,7 +80,8 @@ def check(
     trained = _is_training_data(density, rows) if trained is None else trained
     support, given, rows = _support(density, rows), len(rows), without_foreign(density, rows)
     if not len(rows):
-        raise DataError(f"No row can be tested. {support.detail}")
+        only = (support.judged(FALSE_ALARMS),)
+        return Check(False, _verdict(only, given, False), only, FALSE_ALARMS, given, False, ())
     # A method's box ends at its own extreme rows, which are therefore no evidence about it.
     on_box = _on_box(density, rows) & trained
     sample = _plain_sample(rows.rows(~on_box), rng)

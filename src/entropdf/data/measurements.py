@@ -65,7 +65,10 @@ class Measurements:
             if not labels[j] and self.labels[j] == BOOLEANS:
                 continue
             if not labels[j]:
-                raise DataError(f"Column {self.names[j]!r} holds text, where numbers are expected.")
+                raise DataError(
+                    f"Column {self.names[j]!r} holds text, such as {self.labels[j][0]!r}, where numbers are "
+                    "expected. Convert it, or choose another column."
+                )
             for ends, old in ((lower, self.lower), (upper, self.upper)):
                 ends[:, j] = recode(old[:, j], self.labels[j], labels[j])
         # A part whose cells are all missing can't tell that its column is a category.

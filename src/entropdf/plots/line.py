@@ -9,7 +9,7 @@ from matplotlib.ticker import StrMethodFormatter
 from entropdf.arrays import Array
 from entropdf.density.density import Density
 from entropdf.plots.observed import Observed
-from entropdf.plots.slots import Slots
+from entropdf.plots.slots import NEGLIGIBLE, Slots
 from entropdf.plots.style import (
     ACCENT,
     BAND,
@@ -99,7 +99,7 @@ def draw_density(
 ) -> float:
     """A curve over the data's histogram. Returns the height that the panel needs."""
     heights = np.zeros(1)
-    if pdf.max() * (view.high - view.low) < 1e-6 and view.column.atoms:  # they hold all of the mass
+    if pdf.mean() * (view.high - view.low) < NEGLIGIBLE and view.column.atoms:  # they hold all of the mass
         axes.set(**{"xy"[sideways] + "lim": view.limits, "yx"[sideways] + "lim": (0, 1)})
         return 1.0
     if observed is not None:

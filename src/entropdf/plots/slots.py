@@ -14,6 +14,7 @@ from entropdf.plots.style import BAND, BAND_LABEL, BARS, FIT, NO_MARKUP, shorten
 from entropdf.plots.view import View
 
 Cdf = Callable[[Array], Array]
+NEGLIGIBLE = 1e-4  # of the mass, beside point masses
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +41,9 @@ class Slots:
             edges = first - 1 + width * np.arange(np.ceil((last - first + 1) / width) + 1)
             return cls(column, edges, np.arange(len(edges) - 1), edges[1:] - (width - 1) / 2, width)
         levels = np.array(column.atoms)
-        if column.kind == "continuous" and not (0 < len(levels) <= most and column.at_atom(draws).all()):
+        if column.kind == "continuous" and not (
+            0 < len(levels) <= most and np.mean(~column.at_atom(draws)) < NEGLIGIBLE
+        ):
             return None
         shown = np.arange(len(levels))
         if len(levels) > most:

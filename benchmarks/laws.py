@@ -192,7 +192,7 @@ def random_mixture(rng):
     """A few normal laws of any widths, or two or three classical ones."""
     if rng.random() < 0.5:
         count, variety = rng.integers(2, 7), rng.choice([0, 0.4, 0.9])
-        widths = rng.uniform(0.2, 0.6) * rng.lognormal(0, variety, count)
+        widths = rng.uniform(0.1, 0.6) * rng.lognormal(0, variety, count)
         return normals(*zip(rng.dirichlet(np.full(count, 3)), rng.uniform(-2, 2, count), widths, strict=True))
     shifts = rng.exponential(3, 3) * [0, rng.random() < 0.7, 1]
     parts = [moved(random_family(rng), shift, rng.lognormal(0, 0.7)) for shift in shifts]

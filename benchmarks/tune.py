@@ -2,8 +2,9 @@
 
     python benchmarks/tune.py candidates.npz
 
-The candidates are fitted once, in about five minutes, and kept in that file. They depend a little on the prices,
-so after a large change delete it and tune again. The results go in `methods/auto/constants.py`.
+The candidates are fitted once, which takes minutes, and kept in that file. They depend a little on the
+prices, so after a large change delete it and tune again. The results go in
+`methods/auto/constants.py`.
 """
 
 import argparse
@@ -17,12 +18,13 @@ from entropdf.data.measurements import Declared
 from entropdf.data.prepare import prepare
 from entropdf.data.source import open_source
 from entropdf.methods.auto.candidates import fit_candidates, merit, traits
-from entropdf.methods.auto.constants import AVERAGING, PLANS, PRICES, Traits
-from entropdf.methods.auto.tails import softened
+from entropdf.methods.auto.constants import AVERAGING, PLANS, PRICES, TAILS, Traits
+from entropdf.methods.auto.tails import softened, wide_law
 from entropdf.methods.auto.univariate import leaning_right
 
 KINDS = ("smooth", "family", "mixture", "family", "sharp", "smooth", "family", "mixture")
-SIZES = ((60, 3), (200, 3), (200, 3), (1000, 2), (1000, 2), (8000, 1), (500, 2))  # rows, and samples of them
+# Rows, and how many samples of them.
+SIZES = ((20, 3), (60, 3), (100, 2), (200, 3), (200, 3), (500, 2), (1000, 2), (2000, 1), (8000, 1))
 KEPT, NODES = 28, 320
 RIDGE = 3e-4  # keeps prices that the data can't tell apart near the present ones
 
@@ -58,12 +60,14 @@ def candidates(seed):
         z, blanks = sign * data.columns[0].to_model(nodes), np.arange(KEPT) >= len(fits)
         fits += fits[:1] * blanks.sum()
         inside = (z > cells.edges[0]) & (z < cells.edges[-1])
+        doubt = np.float32(np.exp(-rows / TAILS.doubt_rows))
+        masses = shares([softened(fit)[0](z) for fit in fits], widths * inside)
         yield {
             "law": seed,
             "kind": kind,
             "rows": rows,
             "truth": shares(law.logpdf(nodes[:, None]), widths),
-            "masses": shares([softened(fit)[0](z) for fit in fits], widths * inside),
+            "masses": (1 - doubt) * masses + doubt * shares(wide_law(cells)(z), widths * inside),
             "likelihood": np.where(blanks, -1e9, [fit.log_likelihood for fit in fits]),
             "traits": np.array([traits(fit) for fit in fits], float),
             "name": ["mixture" if traits(fit).mixture else fit.model.name for fit in fits],
@@ -102,7 +106,7 @@ def tuned(cache, start, used):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cache", type=Path, help="a .npz file, which is made if it is missing")
-    parser.add_argument("--laws", type=int, default=1120)
+    parser.add_argument("--laws", type=int, default=1008)
     options = parser.parse_args()
     if not options.cache.exists():
         with np.errstate(all="ignore"):
@@ -115,7 +119,7 @@ def main():
     def row(name, changes):
         return [name, *(f"{np.expm1(changes[group].mean()):+.1%}" for group in groups.values())]
 
-    present, half = np.r_[PRICES, np.log(AVERAGING.temperature)], seeds // 56 % 2 == 0
+    present, half = np.r_[PRICES, np.log(AVERAGING.temperature)], seeds // 72 % 2 == 0
     crossed = np.where(half, *(errors(cache, tuned(cache, present, used))[0] for used in (~half, half)))
     settings, before = tuned(cache, present, groups["all"]), errors(cache, present)[0]
     print(Traits(*settings[:-1].round(2).tolist()), f"temperature={np.exp(settings[-1]):.2f}\n")

@@ -55,6 +55,15 @@ def test_a_scale_gets_no_value_past_its_ends(r, levels):
     assert density.mean() == pytest.approx(x.mean(), abs=0.05)
 
 
+def test_a_poisson_tail_is_seldom_taken_for_an_end(r):
+    ends = [entropdf.fit(r.poisson(rate, 200), effort="fast").support[0] for rate in np.linspace(0.5, 9, 80)]
+    assert np.mean(np.array(ends) != [0, np.inf], 0).sum() < 0.04
+
+
+def test_a_rare_flag_keeps_its_share():
+    assert entropdf.fit((np.arange(500) < 2).astype(int)).mean() == pytest.approx(0.004, rel=0.15)
+
+
 def test_spikes_in_a_count_are_kept(r):
     x = np.where(r.random(3000) < 0.3, r.choice([0, 30], 3000), r.poisson(15, 3000))
     density = entropdf.fit(x)

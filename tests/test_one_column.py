@@ -128,6 +128,6 @@ def test_the_reported_error_is_that_of_the_integral(r, effort, monkeypatch):
     monkeypatch.setattr(univariate, "quadrature_error", lambda *a: calls.append(a) or quadrature_error(*a))
     error = entropdf.fit(r.normal(size=500), effort=effort).report.normaliser_error
     grid = np.linspace(-30.1, 30, 600_001)
-    with np.errstate(divide="ignore"):
+    with np.errstate(all="ignore"):
         mass = integrate.simpson(np.exp(calls[0][0](grid)), x=grid)
     assert 1e-7 < error == pytest.approx(abs(np.log(mass)), rel=0.1)

@@ -20,7 +20,9 @@ WIDEST = 1e50  # the range, in interquartile ranges
 NEAR_ZERO = 5  # the least value of an inferred count, at most
 LARGEST_COUNT = 2.0**40
 SHARE_LIMITS = (1.0, 100.0)
-MISSED = 4.0  # values that a tail would have put past a limit, for their absence to show a bound
+# Values that a tail would have put past a limit, for their absence to show a bound. The end of a count is
+# no round limit but chosen by the data, and so needs more.
+MISSED_SHARES, MISSED_COUNTS = 4.0, 10.0
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,8 @@ def _count(column: Column, ordered: Array, infer_ends: bool) -> Description:
     ends, inferred = [max(column.low, 0.0), column.high], [False, False]
     for side, (end, inwards) in enumerate(zip(column.seen, (1, -1), strict=True)):
         # A rating from 1 to 5 has no 0 or 6, and a flag has no 2, however rare its 1 is.
-        closed = _crowds((ordered == end).sum(), (ordered == end + inwards).sum()) or column.seen == (0, 1)
+        last, before = (ordered == end).sum(), (ordered == end + inwards).sum()
+        closed = _crowds(last, before, MISSED_COUNTS) or column.seen == (0, 1)
         if infer_ends and closed and end != ends[side]:
             ends[side], inferred[side] = end, True
     spread = max(np.diff(np.quantile(ordered, [0.25, 0.75]))[0], 1)
@@ -92,9 +95,9 @@ def _count(column: Column, ordered: Array, infer_ends: bool) -> Description:
     return Description(count, Ties(), fences(ordered[ordered > ordered[0]], MAX_OUTLIERS))
 
 
-def _crowds(last: float, before: float) -> bool:
+def _crowds(last: float, before: float, missed: float) -> bool:
     """Whether a tail with these counts in its last two bins would have run on, were there no bound."""
-    return last >= MISSED and last**2 >= MISSED * (before - last)
+    return last >= missed and last**2 >= missed * (before - last)
 
 
 def _with_natural_bounds(column: Column, ordered: Array, lower: Array, upper: Array) -> Column:
@@ -112,7 +115,7 @@ def _with_natural_bounds(column: Column, ordered: Array, lower: Array, upper: Ar
             ends[side] = 0.0
         for limit in SHARE_LIMITS if sign * column.seen[1 - side] >= 0 and np.isfinite(far).all() else ():
             bins = np.histogram(values, limit * np.array([0.9, 0.95, 1]))[0]
-            if reach <= limit and _crowds(bins[1], bins[0]) and np.ptp(values) > limit - reach:
+            if reach <= limit and _crowds(bins[1], bins[0], MISSED_SHARES) and np.ptp(values) > limit - reach:
                 ends[side] = min(ends[side], limit)
     return replace(column, low=-ends[0] + 0.0, high=ends[1], inferred=(ends[0] < np.inf, ends[1] < np.inf))
 

@@ -22,7 +22,7 @@ def own_shares(seen: Array, expected: Array, values: Array) -> tuple[Array, floa
     rates = np.maximum(expected / values, LEAST_RATE)
     values = np.where(seen > 0, 1, expected / rates)
     # On a short scale, smoothing has little to add.
-    shapes = np.minimum(_SHAPES, max(int((seen > 0).sum()), 2) ** 2)[:, None]
+    shapes = np.minimum(_SHAPES, max(int((seen > 0).sum()) - 1, 1) ** 4 / 4)[:, None]
     odds = rates * _MEANS[:, None] / shapes
     likelihoods = softmax(
         special.gammaln(seen + shapes)

@@ -164,7 +164,7 @@ def lattice_step(values: Array) -> float:
     """The spacing of a grid that the distinct, sorted values lie on, or 0."""
     gaps = np.diff(values)
     step = np.quantile(gaps, 0.05, method="lower")
-    short = gaps[gaps < 30 * step]
+    short = np.sort(gaps[gaps < 30 * step])  # so that mirrored data add up alike
     multiples = np.round(short / step)
     if np.mean((np.abs(short / step - multiples) < 0.03) & (multiples > 0)) < 0.97:
         return 0.0

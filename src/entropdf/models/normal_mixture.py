@@ -15,15 +15,20 @@ class NormalMixture(Reference):
     """
 
     def __init__(self, parts: int, centre: float, spread: float, equal_widths: bool = False) -> None:
-        self.parts, self.centre, self.spread = parts, centre, spread
+        self.parts, self.centre, self.spread, self.free = parts, centre, spread, not equal_widths
         self.name = f"a mixture of {parts} normal laws"
         self.prior_precision = np.r_[np.repeat([0.3, WEAK, 1e8 if equal_widths else 1.0], parts), WEAK]
         self.prior_mean = np.zeros(3 * parts + 1)
 
     def pack(self, weights: Array, means: Array, widths: Array) -> Array:
         log_weights, log_widths = np.log(weights), np.log(widths / self.spread)
-        shared, offsets = log_widths.mean(), (means - self.centre) / self.spread
-        return np.concatenate([log_weights - log_weights.mean(), offsets, log_widths - shared, [shared]])
+        shared, offsets = (
+            log_widths.mean() if self.free else weights @ log_widths,
+            (means - self.centre) / self.spread,
+        )
+        return np.concatenate(
+            [log_weights - log_weights.mean(), offsets, (log_widths - shared) * self.free, [shared]]
+        )
 
     def unpack(self, theta: Array) -> tuple[Array, Array, Array]:
         """Weights, means and widths."""

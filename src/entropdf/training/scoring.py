@@ -55,6 +55,11 @@ class Estimate:
     def residuals(self) -> Array:
         return self.cells.expected_counts(self.masses) - self.cells.size * self.masses
 
+    @property
+    def akaike(self) -> float:
+        """The log-likelihood less twice Akaike's price: a quick guide for searches."""
+        return float(self.log_likelihood - 2 * self.freedom.sum())
+
     @cached_property
     def occam(self) -> float:
         """The log-ratio of the prior's volume to the posterior's."""

@@ -13,15 +13,16 @@ from entropdf.training.scoring import Estimate
 
 
 def fit_candidates(cells: Cells, plan: Plan) -> list[Estimate]:
-    plain = sorted(fit_families(cells), key=lambda fit: 2 * fit.freedom.sum() - fit.log_likelihood)
-    fits = plain + fit_mixtures(cells, min(plan.parts, int(cells.size / SEARCH.rows_per_part)))
+    plain = sorted(fit_families(cells), key=lambda fit: -fit.akaike)
+    parts = min(plan.parts, int(cells.size / SEARCH.rows_per_part))
+    fits = plain + fit_mixtures(cells, parts, plain[0].akaike if plain else -np.inf)
     if cells.size < SEARCH.rows_for_networks or not plain:
         return fits
     # Tilts mend a bulk but not a tail or an edge, so the bases differ in those.
     leaders = {type(fit.model): fit for fit in reversed(plain)}
     bases = list(dict.fromkeys([*(fit for fit in plain if fit in leaders.values()), *plain]))[: plan.bases]
     jobs = [(base, make_axis(base, scores)) for base in bases for scores in (False, True)]
-    promise, best = np.array([merit(base) for base, _ in jobs]), max(map(merit, fits))
+    promise, best = np.array([merit(base) for base, _ in jobs]), merit(max(fits, key=lambda fit: fit.akaike))
     forecasts = [
         (min(promise[job] + option.gain, best + SEARCH.forecast_lead) - 1.5 * rank, job, option)
         for job in range(len(jobs))
@@ -43,6 +44,7 @@ def traits(fit: Estimate) -> Traits:
     return Traits(
         log_freedom=np.log1p(freedom),
         log_freedom_by_rows=np.log1p(freedom) * np.log(fit.cells.size / 500),
+        crowding=freedom**2 / fit.cells.size,
         penalty=fit.log_likelihood - fit.objective,
         occam=fit.occam,
         reference=freedom - network,

@@ -29,8 +29,10 @@ class Search:
     bumps: float = 6.0  # of a smooth network, at most, for each rows ** 0.3
     firmest: float = 0.05  # its weight decay for each row, at most: any firmer, it is its reference again
     least_evidence: float = -1.5  # nats over its reference, for it to be fitted
+    least_freedom: float = 0.7  # that it must add to its reference
     forecast_lead: float = 30.0  # nats, at most: a forecast overshoots when its reference is far off
     sharp_decay: float = 0.1  # the weight decay of a sharp network
+    unit_forecast: float = 3.0  # nats that a new unit must promise, to be trained
     unit_gain: float = 5.0  # nats that each of its units must bring, for it to go on growing
 
 
@@ -39,6 +41,7 @@ class Traits(NamedTuple):
 
     log_freedom: float  # steep over the first few parameters, so that a classical law is left alone
     log_freedom_by_rows: float  # the same times log(rows / 500), as in BIC
+    crowding: float  # the freedom squared over the rows, as in the corrected AIC
     penalty: float  # the log-prior's distance from its peak
     occam: float  # the log-ratio of the prior's volume to the posterior's
     reference: float  # its freedom
@@ -55,8 +58,8 @@ class Traits(NamedTuple):
 class Averaging:
     """Candidates weigh exp(merit / temperature). The freer the best one is, the less its lead means."""
 
-    temperature: float = 0.27  # times 1 plus the best one's freedom
-    least_weight: float = 0.03  # beside the best one's
+    temperature: float = 0.3  # times 1 plus the best one's freedom
+    least_weight: float = 0.04  # beside the best one's
     roughness: float = 4.0  # times the best one's: a step or a pole in a minor network would show
 
 
@@ -83,12 +86,26 @@ class Groups:
 
 PLANS = {
     "fast": Plan(resolution=24, parts=6, bases=1, smooth=2, sharp=1, units=5, averaged=3, tolerance=1e-3),
-    "normal": Plan(resolution=34, parts=12, bases=3, smooth=7, sharp=3, units=10, averaged=12),
+    "normal": Plan(resolution=34, parts=12, bases=3, smooth=7, sharp=3, units=10, averaged=9),
     "thorough": Plan(resolution=60, parts=20, bases=7, smooth=30, sharp=14, units=16, averaged=30),
 }
 THOROUGH_ABOVE = 2e7  # rows: they hold more detail, and reading them takes longer than the search
 SEARCH = Search()
-PRICES = Traits(1.0, 1.3, 1.5, 0.33, 0.77, 0.6, 1.7, -0.3, 1.9, 0.47, 4.5, 1.5)
+PRICES = Traits(
+    log_freedom=1.05,
+    log_freedom_by_rows=0.77,
+    crowding=0.5,
+    penalty=1.75,
+    occam=0.37,
+    reference=0.55,
+    edges=0.71,
+    rare=1.42,
+    mixture=-0.41,
+    smooth=2.32,
+    smooth_freedom=0.23,
+    sharp=4.2,
+    sharp_freedom=1.27,
+)
 AVERAGING = Averaging()
 TAILS = Tails()
 GROUPS = Groups()

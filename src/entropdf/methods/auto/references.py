@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 from entropdf.arrays import Array
@@ -13,6 +14,8 @@ from entropdf.models.normal_mixture import NormalMixture
 from entropdf.models.parametric import Reference
 from entropdf.training.cells import Cells
 from entropdf.training.scoring import Estimate, maximise
+
+Parts = tuple[Array, Array, Array]  # weights, means and widths
 
 
 def fit_families(cells: Cells) -> list[Estimate]:
@@ -61,39 +64,44 @@ def _start(model: Reference, cells: Cells) -> Array:
     return starts[:, np.nan_to_num([cells.log_likelihood(row) for row in masses], nan=-np.inf).argmax()]
 
 
-def fit_mixtures(cells: Cells, most: int) -> list[Estimate]:
-    """Add one part at a time, until two more bring nothing."""
+def fit_mixtures(cells: Cells, most: int, rival: float) -> list[Estimate]:
+    """Add one part at a time, with equal widths and with free ones, until two more bring nothing.
+
+    A part brings nothing either if three like it would not reach the `rival`, a family's `akaike`.
+    """
     frame = cells.quartiles[1], cells.spread
-    current = maximise(NormalMixture(1, *frame), np.zeros(4), cells, steps=8)
+    equal = free = maximise(NormalMixture(1, *frame), np.zeros(4), cells, steps=8)
     fits: list[Estimate] = []
     best, stale = -np.inf, 0
     for parts in range(2, most + 1):
-        model = NormalMixture(parts, *frame)
-        starts = [model.pack(*grown) for grown in _grown(current)] if current and stale < 2 else []
-        tried = [fit for start in starts if (fit := maximise(model, start, cells, steps=3))]
-        if not tried:
+        if not free or not equal or stale == 2:
             break
-        current = maximise(model, max(tried, key=lambda fit: fit.objective).theta, cells, steps=20)
-        assert current is not None
-        fits.append(current)
-        merit = current.log_likelihood - 2 * current.freedom.sum()
-        best, stale = (merit, 0) if merit > best else (best, stale + 1)
-        weights, means, widths = model.unpack(current.theta)
-        if widths.max() < 2.5 * widths.min():
-            start = model.pack(weights, means, np.full(parts, weights @ widths))
-            alike = maximise(NormalMixture(parts, *frame, equal_widths=True), start, cells, steps=10)
-            fits += [alike] if alike else []
+        starts = [*_added(equal), _split(equal, _parts(equal)[0].argmax(), [-0.8, 0.8], [0.6, 0.6])]
+        equal = _best(NormalMixture(parts, *frame, equal_widths=True), starts, cells, 6)
+        starts = [*_added(free), _split_worst(free), *([_parts(equal)] if equal else [])]
+        free = _best(NormalMixture(parts, *frame), starts, cells, 20)
+        fits += [fit for fit in (equal, free) if fit]
+        reached = max((fit.akaike for fit in fits), default=best)
+        gained = reached > best and reached + 3 * (reached - best) > rival
+        best, stale = reached, 0 if gained else stale + 1
     return fits
 
 
-def _grown(fit: Estimate) -> Iterator[tuple[Array, Array, Array]]:
-    """Ways to add a part: where the data most exceeds the fit, or by splitting the worst part."""
-    model, cells = fit.model, fit.cells
-    assert isinstance(model, NormalMixture)
-    weights, means, widths = model.unpack(fit.theta)
-    y = cells.centres
-    counts = cells.expected_counts(fit.masses)
+def _parts(fit: Estimate) -> Parts:
+    assert isinstance(fit.model, NormalMixture)
+    return fit.model.unpack(fit.theta)
 
+
+def _best(model: NormalMixture, starts: list[Parts], cells: Cells, steps: int) -> Estimate | None:
+    """Finish the start that leads after a few steps."""
+    tried = [fit for start in starts if (fit := maximise(model, model.pack(*start), cells, steps=2))]
+    return maximise(model, max(tried, key=lambda fit: fit.objective).theta, cells, steps) if tried else None
+
+
+def _added(fit: Estimate) -> Iterator[Parts]:
+    """With a new part where the data most exceeds the fit, if it does anywhere."""
+    (weights, means, widths), cells = _parts(fit), fit.cells
+    y, counts = cells.centres, cells.expected_counts(fit.masses)
     observed, expected = np.r_[0, np.cumsum(counts)], np.r_[0, np.cumsum(cells.size * fit.masses)]
     lengths = np.unique(np.geomspace(4, max(len(y) // 2, 4), 10).astype(int))
     first = np.arange(0, len(y), 2)
@@ -109,17 +117,25 @@ def _grown(fit: Estimate) -> Iterator[tuple[Array, Array, Array]]:
         width = max(1.2 * width, np.ptp(y[window]) / 10, 1e-9 * cells.spread)
         yield np.r_[weights * (1 - share), share], np.r_[means, mean], np.r_[widths, width]
 
+
+def _split_worst(fit: Estimate) -> Parts:
+    """With the part that is least like a normal law cut in two."""
+    (weights, means, widths), cells = _parts(fit), fit.cells
+    y, counts = cells.centres, cells.expected_counts(fit.masses)
     u = np.clip((y - means[:, None]) / widths[:, None], -30, 30)
     owned = special.softmax(np.log(weights / widths)[:, None] - u * u / 2, axis=0) * counts
     sizes = owned.sum(1) + 1
     u = np.clip(u, -4, 4)
     skew, kurtosis = (owned * (u**3 - 3 * u)).sum(1), (owned * (u**4 - 6 * u * u + 3)).sum(1)
     k = ((skew**2 / 6 + kurtosis**2 / 24) / sizes).argmax()
-    shifts, stretches = np.array([-0.7, 0.7]), np.array([0.7, 0.7])
     if kurtosis[k] > 0:
-        shifts, stretches = np.sign(skew[k]) * np.array([-0.25, 0.25]), np.array([0.65, 1.3])
-    yield (
-        np.r_[np.delete(weights, k), weights[k] / 2, weights[k] / 2],
-        np.r_[np.delete(means, k), means[k] + widths[k] * shifts],
-        np.r_[np.delete(widths, k), widths[k] * stretches],
-    )
+        return _split(fit, k, np.sign(skew[k]) * np.array([-0.25, 0.25]), [0.65, 1.3])
+    return _split(fit, k, [-0.7, 0.7], [0.7, 0.7])
+
+
+def _split(fit: Estimate, k: np.intp, shifts: ArrayLike, stretches: ArrayLike) -> Parts:
+    weights, means, widths = (np.r_[np.delete(values, k), values[[k, k]]] for values in _parts(fit))
+    weights[-2:] /= 2
+    means[-2:] += widths[-2:] * shifts
+    widths[-2:] *= stretches
+    return weights, means, widths

@@ -7,6 +7,7 @@ import numpy as np
 from entropdf.arrays import Array, logsumexp
 from entropdf.methods.auto.constants import TAILS
 from entropdf.models.curve import Tail
+from entropdf.models.families import STUDENT, OpenFamily
 from entropdf.models.parametric import Reference
 from entropdf.models.tabulate import LogDensity
 from entropdf.models.unit_tilt import UnitTilt
@@ -42,6 +43,17 @@ def averaged(weights: Array, terms: Sequence[LogDensity], cells: Cells) -> LogDe
         return total
 
     return log_density
+
+
+def wide_law(cells: Cells) -> LogDensity:
+    """What a handful of values supports whatever their law: a Student's t a little wider than they are."""
+    mean = float(np.average(cells.centres, weights=cells.even_counts))
+    spread = np.sqrt(np.average((cells.centres - mean) ** 2, weights=cells.even_counts)) * (
+        1 + 1 / cells.size
+    )
+    law, theta = OpenFamily(STUDENT, mean, max(spread, cells.spread / 2)), np.log([1, 1, 6])
+    log_mass = np.log(np.diff(law.cdf(theta, cells.edges[[0, -1]]))[0])
+    return lambda x: law.log_density(theta, x) - log_mass
 
 
 def softened(fit: Estimate) -> tuple[LogDensity, Array]:

@@ -69,7 +69,8 @@ class SmoothOption:
 
 def smooth_options(base: Estimate, axis: Axis) -> list[SmoothOption]:
     """One for each spacing of the bumps that the evidence supports, best first."""
-    options, decays = [], np.geomspace(LEAST_DECAY, SEARCH.firmest * base.cells.size, 25)
+    options, last = [], -np.inf
+    decays = np.geomspace(LEAST_DECAY, SEARCH.firmest * base.cells.size, 25)
     for count in BUMP_COUNTS:
         # One more bump lies past each end, or the tilt would sag back to the reference there.
         spacing = np.ptp(axis.values) / (count - 1)
@@ -82,12 +83,13 @@ def smooth_options(base: Estimate, axis: Axis) -> list[SmoothOption]:
         pulls = directions.T @ (novel @ base.residuals)
         totals = np.maximum(strengths, 0) + decays[:, None]
         evidence = (pulls**2 / totals - np.log(totals / decays[:, None])).sum(1) / 2
-        options.append(SmoothOption(base, axis, units, decays[evidence.argmax()], evidence.max()))
-        if count > 12 and options[-1].gain < options[-2].gain + 0.1:
+        best = evidence.argmax()
+        if (strengths / totals[best]).sum() > SEARCH.least_freedom:
+            options.append(SmoothOption(base, axis, units, decays[best], evidence[best]))
+        if count > 12 and evidence[best] < last + 0.1:
             break
-    return sorted(
-        (option for option in options if option.gain > SEARCH.least_evidence), key=lambda option: -option.gain
-    )
+        last = evidence[best]
+    return sorted((one for one in options if one.gain > SEARCH.least_evidence), key=lambda one: -one.gain)
 
 
 def _dictionary(axis: Axis) -> Units:
@@ -119,7 +121,9 @@ def sharp_tilts(base: Estimate, axis: Axis, most: int) -> list[Estimate]:
         units += options.pick([int(gains.argmax())])
         model = TrainedTilt(base.model, axis, units, SEARCH.sharp_decay)
         start = np.r_[current.theta[: model.split], multipliers, np.zeros(1 + 2 * len(units))]
-        if gains.max() < 2 or not (fit := maximise(model, start, cells, steps=8, tolerance=0.1)):
+        if gains.max() < SEARCH.unit_forecast or not (
+            fit := maximise(model, start, cells, steps=8, tolerance=0.1)
+        ):
             break
         fits.append(current := fit)
         units, multipliers = model.units(fit.theta), model.multipliers(fit.theta)

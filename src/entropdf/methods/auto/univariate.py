@@ -13,7 +13,7 @@ from entropdf.methods.auto.candidates import fit_candidates, weigh
 from entropdf.methods.auto.constants import GROUPS, PLANS, TAILS, THOROUGH_ABOVE, Plan
 from entropdf.methods.auto.discrete import fit_discrete
 from entropdf.methods.auto.periodic import unroll
-from entropdf.methods.auto.tails import averaged, softened
+from entropdf.methods.auto.tails import averaged, softened, wide_law
 from entropdf.methods.base import Effort, Fit
 from entropdf.models import families
 from entropdf.models.curve import Curve
@@ -173,7 +173,7 @@ def _average(data: Observations, plan: Plan) -> _Piece:
         soft = [softened(fit) for fit in fits]
         terms, shares = [term for term, _ in soft], weights
         if (doubt := np.exp(-cells.size / TAILS.doubt_rows) if fits else 1.0) > 0.03:
-            terms, shares = [*terms, _wide_law(cells)], np.r_[weights * (1 - doubt), doubt]
+            terms, shares = [*terms, wide_law(cells)], np.r_[weights * (1 - doubt), doubt]
         seeds = np.concatenate([cells.edges[1:-1], *(marks for _, marks in soft)])
         curve, log_mass = tabulate(exact := averaged(shares, terms, cells), seeds, support, tolerance)
         if abs(log_mass) < 0.02 + 2 / cells.size or not fits:
@@ -200,16 +200,6 @@ def _untilted(fit: Estimate, term: LogDensity) -> LogDensity:
         return term
     log_mass = np.log(np.diff(model.reference.cdf(fit.theta[: model.split], fit.cells.edges[[0, -1]])))
     return lambda x: term(x) - model.tilt(fit.theta, x) + fit.log_total - log_mass
-
-
-def _wide_law(cells: Cells) -> LogDensity:
-    """What a handful of values supports whatever their law: a Student's t a little wider than they are."""
-    counts = cells.even_counts / cells.size
-    mean = float(counts @ cells.centres)
-    spread = float(np.sqrt(counts @ (cells.centres - mean) ** 2) * (1 + 1 / cells.size))
-    law, theta = families.OpenFamily(families.STUDENT, mean, max(spread, cells.spread / 2)), np.log([1, 1, 6])
-    log_mass = np.log(np.diff(law.cdf(theta, cells.edges[[0, -1]]))[0])
-    return lambda x: law.log_density(theta, x) - log_mass
 
 
 def _describe(fits: list[Estimate], weights: Array, column: Column, sign: int) -> str:

@@ -10,7 +10,7 @@ from entropdf.record import Record
 
 # A group of units: its kind, and the one or two inputs that it sees.
 Group = tuple[str, int, int]
-BUMPS = {"broad": 6, "fine": 14, "finest": 32}
+BUMPS = {"broad": 6, "medium": 9, "fine": 14, "finest": 32}
 _TABLE = 2048
 
 
@@ -44,6 +44,8 @@ class Inputs(Record, saved="inputs: centres spreads reach"):
         t = compressed[first]
         if kind == "slope":
             return t[None]
+        if kind == "line":
+            return 2 * np.sinh(t / 2)[None]
         if kind == "square":
             return (2 * np.sinh(t / 2))[None] ** 2 / 2
         if kind == "product":

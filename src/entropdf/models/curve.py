@@ -170,7 +170,9 @@ class Curve(Law, Warp, saved="curve: knots heights left right"):
         return Part(float(self.log_mass(*box.T)[0]), 1e-12)
 
     def tail_shapes(self, draws: Array) -> Array:
-        return np.array([[tail.shape if tail else 0.0] for tail in (self.left, self.right)])
+        """A tail with next to no mass is what was left where a table ended, and says nothing."""
+        tails = zip((self.left, self.right), self.tail_masses, strict=True)
+        return np.array([[tail.shape if tail and mass > 1e-60 else 0.0] for tail, mass in tails])
 
     def off_bounds(self, x: Array) -> Array:
         if (on_bound := np.isin(x, self.support)).any():

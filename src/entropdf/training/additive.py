@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -12,6 +13,19 @@ from entropdf.training.scoring import solve
 
 MAX_UNITS = 60  # what needs more is left to the networks
 _DOFS = np.array([2.0, 3.5, 6, 12, 30, 1000])
+_RIDGES = np.geomspace(1e-6, 1, 13)[:, None]
+
+
+class Selection(NamedTuple):
+    """The prices of groups of units, in nats of evidence."""
+
+    group: float
+    search: float  # for each e-fold of the columns that a group could have read
+    scale: float  # more, in the log-scale
+    linear: float  # of a slope in the location
+    doubt: float  # the factor on MacKay's weight decay; above 1, it shuts out a group that only fits noise
+    searched: float  # by which having chosen a group flatters the held-out rows
+    screened: float  # the same for a slope
 
 
 class Design:
@@ -22,6 +36,7 @@ class Design:
         standard = self.inputs.standardise(x)
         self.standard, self.compressed = standard.T.copy(), self.inputs.compress(standard).T.copy()
         self.levels = np.zeros((0, len(x)), np.intp) if levels is None else levels
+        self.columns = len(self.levels) or x.shape[1]  # inputs j and j + columns are of one column
         self.level_counts = dict(enumerate(self.levels.max(1) + 1))
         self._outputs: dict[Group, Array] = {}
         self._probes: dict[int, Array] = {}
@@ -72,99 +87,145 @@ def smooth_functions(t: Array) -> Array:
 
 
 class _Ridge:
-    """Weighted ridge regression on a growing set of groups, each with its own weight decay."""
+    """Weighted ridge regression on a changing set of groups, each with its own weight decay."""
 
-    def __init__(self, design: Design, linear: list[int]) -> None:
-        self.design, self.linear = design, linear
-        self.groups: list[Group] = []
+    def __init__(self, design: Design, linear: list[int], prices: Selection, price: float) -> None:
+        self.design, self.prices, self.price = design, prices, price
+        self.groups: list[Group] = [("linear", j, j) for j in linear]
         self.rows = np.vstack([np.ones(design.standard.shape[1]), design.standard[linear]])
-        self.owner = np.arange(len(self.rows))  # which decay each row has
-        self.decays = np.r_[1e-9, np.full(len(linear), 1.0)]
-        self.coefficients = np.zeros(len(self.rows))
+        self.owner = np.arange(len(self.rows))  # which decay each row has; the constant's is first
+        self.decays = np.r_[1e-9, np.ones(len(linear))]
         self.rejected: set[Group] = set()
 
     def fit(self, target: Array, weights: Array) -> Array:
-        roots = np.sqrt(weights)
-        self.whitened = self.rows * roots
-        gram, pull = self.whitened @ self.whitened.T, self.whitened @ (roots * target)
+        self.roots, self.target = np.sqrt(weights), target
+        self.whitened = self.rows * self.roots
+        self.gram, self.pull = self.whitened @ self.whitened.T, self.whitened @ (self.roots * target)
         for _ in range(3):  # MacKay's updates
-            decays = self.decays[self.owner]
-            self.covariance = solve(gram + np.diag(decays), np.eye(len(gram)))
-            self.coefficients = self.covariance @ pull
-            self.shares = np.bincount(self.owner, np.clip(1 - decays * self.covariance.diagonal(), 0, 1))
+            self._solve()
             squares = np.bincount(self.owner, self.coefficients**2)
-            # The factor above 1 drives the decay of a group that only fits noise to infinity.
-            self.decays[1:] = np.clip((1.2 * self.shares[1:] + 1e-9) / (squares[1:] + 1e-18), 1e-6, 1e16)
+            self.decays[1:] = np.clip((self.prices.doubt * self.shares[1:] + 1e-9) / (squares[1:] + 1e-18), 1e-6, 1e16)
         return self.coefficients @ self.rows
+
+    def _solve(self) -> None:
+        decays = self.decays[self.owner]
+        self.covariance = solve(self.gram + np.diag(decays), np.eye(len(self.gram)))
+        self.coefficients = self.covariance @ self.pull
+        self.shares = np.bincount(self.owner, np.clip(1 - decays * self.covariance.diagonal(), 0, 1))
 
     def leverages(self) -> Array:
         return np.minimum(np.einsum("pn,pn->n", self.covariance @ self.whitened, self.whitened), 0.9)
 
-    def grow(
-        self, residuals: Array, weights: Array, parents: list[int], pairs: list[int], price: float
-    ) -> bool:
-        """Add the groups that would raise the evidence by more than `price`."""
-        if sum(len(self.design.outputs(group)) for group in self.groups if group[0] != "levels") >= MAX_UNITS:
+    @property
+    def _pulls(self) -> Array:
+        return self.roots**2 * (self.target - self.coefficients @ self.rows)
+
+    def _options(self, inputs: list[int]) -> list[Group]:
+        rows, design = len(self.target), self.design
+        kinds = ["line", "slope", "square", *(kind for kind, count in BUMPS.items() if rows > 4 * count**1.8)]
+        options = [(kind, j, j) for j in inputs if design.varies(j) for kind in kinds]
+        return options + [("levels", j, j) for j in inputs if design.level_counts.get(j, 0) > 1]
+
+    def _scored(self, options: list[Group]) -> list[tuple[float, float, Group]]:
+        """Those that would raise the evidence by more than their price, best first, with their weight decay."""
+        pulls = self._pulls
+        scored = [(*self._gain(group, pulls), group) for group in options if group not in {*self.groups, *self.rejected}]
+        self.rejected |= {group for gain, _, group in scored if gain < 0.15 * self.price and group[1] != group[2]}
+        scored = [(gain - self._price(group), decay, group) for gain, decay, group in scored]
+        return sorted((item for item in scored if item[0] > 0), reverse=True)
+
+    def _price(self, group: Group) -> float:
+        return self.prices.linear if group[0] == "linear" else self.price
+
+    def grow(self, parents: list[int], pairs: list[int]) -> bool:
+        if sum(len(self.design.outputs(g)) for g in self.groups if g[0] not in ("levels", "linear")) >= MAX_UNITS:
             return False
-        pulls, roots, design = weights * residuals, np.sqrt(weights), self.design
-        likely = sorted(parents, key=lambda j: -design.strength(j, pulls))[:3]
-        likely += [j for j in self.parents() if j not in likely][:3]
-        kinds = ["slope", "square", *(kind for kind, count in BUMPS.items() if len(pulls) > 4 * count**1.8)]
-        options = [(kind, j, j) for j in likely if design.varies(j) for kind in kinds]
-        options += [("levels", j, j) for j in likely if design.level_counts.get(j, 0) > 1]
+        pulls, design = self._pulls, self.design
+        likely = sorted(parents, key=lambda j: -design.strength(j, pulls))[:4]
+        options = self._options(likely + [j for j in self.parents() if j not in likely][:3])
         for first, second in combinations(sorted(filter(design.varies, pairs)), 2):
             options += [("product", first, second), ("patch", first, second)][: 1 + (len(pulls) > 300)]
-        scored = [
-            (*self._gain(group, pulls, roots), group)
-            for group in options
-            if group not in self.groups and group not in self.rejected
-        ]
-        self.rejected |= {group for gain, _, group in scored if gain < 0.15 * price and group[1] != group[2]}
-        scored = sorted((item for item in scored if item[0] > price), reverse=True)
-        seen: set[int] = set()
+        scored, seen = self._scored(options), set[int]()
         for gain, decay, group in scored:
-            if not seen & set(group[1:]) and gain > 0.3 * scored[0][0]:
-                seen |= set(group[1:])
-                outputs = design.outputs(group)
-                self.groups.append(group)
-                self.rows = np.vstack([self.rows, outputs])
-                self.owner = np.r_[self.owner, np.full(len(outputs), len(self.decays))]
-                self.decays = np.r_[self.decays, decay]
+            if not seen & (columns := {j % design.columns for j in group[1:]}) and gain > 0.3 * scored[0][0]:
+                seen |= columns
+                self._add(group, decay)
         return bool(scored)
 
-    def _gain(self, group: Group, pulls: Array, roots: Array) -> tuple[float, float]:
+    def _add(self, group: Group, decay: float) -> None:
+        outputs = self.design.outputs(group)
+        self.groups.append(group)
+        self.rows, self.whitened = np.vstack([self.rows, outputs]), np.vstack([self.whitened, outputs * self.roots])
+        across = self.whitened[-len(outputs) :] @ self.whitened.T
+        self.gram = np.vstack([np.hstack([self.gram, across[:, : len(self.gram)].T]), across])
+        self.pull = np.r_[self.pull, outputs @ (self.roots**2 * self.target)]
+        self.owner = np.r_[self.owner, np.full(len(outputs), len(self.decays))]
+        self.decays = np.r_[self.decays, decay]
+        self._solve()
+
+    def _drop(self, groups: list[Group]) -> None:
+        kept = np.array([True, *(group not in groups for group in self.groups)])
+        rows = kept[self.owner]
+        self.groups = [group for group in self.groups if group not in groups]
+        self.rows, self.whitened, self.pull = self.rows[rows], self.whitened[rows], self.pull[rows]
+        self.gram, self.decays = self.gram[np.ix_(rows, rows)], self.decays[kept]
+        self.owner = (np.cumsum(kept) - 1)[self.owner[rows]]
+        self._solve()
+
+    def _gain(self, group: Group, pulls: Array) -> tuple[float, float]:
         """The log-evidence that a group would add, and the weight decay at which it would."""
         outputs = self.design.outputs(group)
-        whitened = outputs * roots
+        whitened = outputs * self.roots
         overlap = whitened @ self.whitened.T
         strengths, directions = np.linalg.eigh(whitened @ whitened.T - overlap @ self.covariance @ overlap.T)
         if strengths[-1] <= 0:
             return 0.0, 1.0
-        ridges = strengths[-1] * np.geomspace(1e-6, 1, 13)[:, None]
+        ridges = strengths[-1] * _RIDGES
         totals = np.maximum(strengths, 0) + ridges
         evidence = ((directions.T @ (outputs @ pulls)) ** 2 / totals - np.log(totals / ridges)).sum(1) / 2
         return float(evidence.max()), float(ridges[evidence.argmax(), 0])
+
+    def _loss(self, index: int) -> float:
+        """The log-evidence that dropping a group would lose, by Savage and Dickey's ratio."""
+        rows = np.flatnonzero(self.owner == index + 1)
+        spread, values = self.covariance[np.ix_(rows, rows)], self.coefficients[rows]
+        return float(values @ solve(spread, values) + np.linalg.slogdet(self.decays[index + 1] * spread)[1]) / 2
+
+    def revise(self) -> None:
+        """Choose each column's groups again, now that the others are known; then drop what no longer pays."""
+        self._solve()
+        columns, single = self.design.columns, [g for g in self.groups if g[1] == g[2] and g[0] not in ("linear", "levels")]
+        for j in dict.fromkeys(group[1] % columns for group in single):
+            self._drop([group for group in single if group[1] % columns == j])
+            for _ in range(3):
+                if not (scored := self._scored(self._options(list(range(j, len(self.design.standard), columns))))):
+                    break
+                self._add(scored[0][2], scored[0][1])
+        self._drop([group for group, share in zip(self.groups, self.shares[1:], strict=True) if share < 0.01])
+        while self.groups:
+            worth = [self._loss(index) - self._price(group) for index, group in enumerate(self.groups)]
+            if min(worth) > 0:
+                break
+            self._drop([self.groups[int(np.argmin(worth))]])
 
     def parents(self) -> list[int]:
         """The inputs in use, those with the most units' worth of effect first."""
         use: dict[int, float] = {}
         effects = np.bincount(self.owner, self.coefficients**2 / (self.covariance.diagonal() + 1e-300))
-        for inputs, effect in zip(
-            [(j,) for j in self.linear] + [g[1:] for g in self.groups], effects[1:], strict=True
-        ):
-            for j in inputs:
-                use[j] = use.get(j, 0) + effect + (10 if len(inputs) > 1 else 0)
+        for (kind, *inputs), effect in zip(self.groups, effects[1:], strict=True):
+            for j in inputs[: 1 if kind == "linear" else 2]:
+                use[j] = use.get(j, 0) + effect + 10 * (kind != "linear")
         return sorted((j for j in use if use[j] > 9), key=lambda j: -use[j])
 
     def function(self) -> Additive:
-        live = self.shares > 0.01
-        slopes = np.zeros(len(self.design.standard))
-        slopes[self.linear] = (self.coefficients[: len(live)] * live)[1 : 1 + len(self.linear)]
-        first = 1 + len(self.linear)
-        kept = [index for index in range(first, len(live)) if live[index]]
-        weights = tuple(self.coefficients[self.owner == index] for index in kept)
-        groups = tuple(self.groups[index - first] for index in kept)
-        return Additive(self.design.inputs, float(self.coefficients[0]), slopes, groups, weights)
+        slopes, groups, weights = np.zeros(len(self.design.standard)), [], []
+        for index, group in enumerate(self.groups, 1):
+            if self.shares[index] > 0.01 and group[0] == "linear":
+                slopes[group[1]] = self.coefficients[self.owner == index][0]
+            elif self.shares[index] > 0.01:
+                groups.append(group)
+                weights.append(self.coefficients[self.owner == index])
+        return Additive(self.design.inputs, float(self.coefficients[0]), slopes, tuple(groups), tuple(weights))
 
 
 @dataclass(frozen=True)
@@ -178,18 +239,18 @@ class Regression:
 
 
 def regress(
-    design: Design, y: Array, weights: Array, linear: list[int], parents: list[int], rounds: int
+    design: Design, y: Array, weights: Array, linear: list[int], parents: list[int], rounds: int, prices: Selection
 ) -> Regression:
     """Fisher scoring under Student's t errors, so that stray rows bend nothing.
 
     The location starts out linear in the inputs `linear`. Groups of units may read any of the `parents`.
     """
-    location, scale = _Ridge(design, linear), _Ridge(design, [])
-    price = 1.5 + 0.7 * np.log(len(parents) + 1) + min(5e-5 * len(y), 1)
+    price = prices.group + prices.search * np.log(len({j % design.columns for j in parents}) + 1) + min(5e-5 * len(y), 1)
+    location, scale = _Ridge(design, linear, prices, price), _Ridge(design, [], prices, price + prices.scale)
     residuals = y - np.median(y)
     log_scales, dof = np.full(len(y), np.log(np.abs(residuals).mean() + 1e-300)), 6.0
     growing = True
-    for turn in range(rounds + 1):
+    for turn in range(rounds + 2):
         for step in range(2 if growing and turn else 3):
             variances = np.exp(2 * log_scales)
             trust = weights * (dof + 1) / (dof * variances + residuals**2)
@@ -202,14 +263,17 @@ def regress(
             information = 2 * dof / (dof + 3)
             working = log_scales + np.minimum((dof + 1) * squares / (dof + squares) - 1, 8) / information
             log_scales = scale.fit(working, weights * information)
-        if not growing or turn == rounds:
+        if not growing:
             break
         pairs = list(dict.fromkeys(location.parents() + scale.parents()))[:4]
-        growing = location.grow(residuals, trust, parents, pairs, price)
-        growing |= scale.grow(working - log_scales, weights * information, parents, pairs[:3], price + 0.5)
+        growing = turn < rounds and location.grow(parents, pairs) | scale.grow(parents, pairs[:3])
+        if not growing:
+            location.revise()
+            scale.revise()
     design.forget()
-    searched = len(location.groups) + len(scale.groups)
-    optimism = scale.shares[1:].sum() + 0.7 * searched + 0.3 * location.shares[1 : 1 + len(linear)].sum()
+    is_linear = np.array([group[0] == "linear" for group in location.groups], bool)
+    searched = (~is_linear).sum() + len(scale.groups)
+    optimism = scale.shares[1:].sum() + prices.searched * searched + prices.screened * location.shares[1:][is_linear].sum()
     standardised = residuals / (1 - leverages) * np.exp(-log_scales)
     freedom = location.shares[1:].sum() + scale.shares[1:].sum()
     return Regression(location.function(), scale.function(), standardised, log_scales, freedom, optimism)

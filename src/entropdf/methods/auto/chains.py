@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from entropdf.arrays import Array, Generator
+from entropdf.methods.auto.joint_constants import SELECTION
 from entropdf.methods.auto.margins import Margin
 from entropdf.methods.auto.ordering import ORDERING_ROWS, best_orders, entropy
 from entropdf.methods.base import Effort
@@ -81,7 +82,7 @@ def fit_chain(
         targets = [] if margin.encoding.is_unordered or not j else _targets(z[:, j], margin, design, j, size)
         if len(targets) > 1 and trial:
             targets = _promising(trial, targets, weights, parents, rounds)
-        fits = [regress(design, one.values, weights, one.linear, parents, rounds) for one in targets]
+        fits = [regress(design, one.values, weights, one.linear, parents, rounds, SELECTION) for one in targets]
         qualities = [_quality(target, fit, weights) for target, fit in zip(targets, fits, strict=True)]
         for target, fit, quality in zip(targets, fits, qualities, strict=True):
             if quality > max(qualities) - 3 / size and fit.freedom > 0.3:
@@ -125,7 +126,7 @@ def _promising(
     """The targets that a trial on the first rows can't rule out."""
     some = slice(TRIAL_ROWS)
     fits = [
-        regress(trial, one.values[some], weights[some], one.linear, parents, min(rounds, 4))
+        regress(trial, one.values[some], weights[some], one.linear, parents, min(rounds, 4), SELECTION)
         for one in targets
     ]
     qualities = np.array([_quality(target, fit, weights) for target, fit in zip(targets, fits, strict=True)])

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from entropdf.methods.base import Effort
+from entropdf.training.additive import Selection
 
 Family = Literal["mixture", "chain", "networks", "tilt", "sample", "all rows"]
 
@@ -33,6 +34,9 @@ JOINT_PLANS = {
     "normal": JointPlan(),
     "thorough": JointPlan(45_000, 8, 128, 14, orders=6, rotated=12, tilted=6, members=8, rounds=500),
 }
+
+
+SELECTION = Selection(group=2.0, search=0.7, scale=1.5, linear=0.3, doubt=1.2, searched=1.5, screened=0.3)
 
 
 @dataclass(frozen=True)
@@ -72,14 +76,14 @@ class Blending:
             "all rows": 0,
         }
     )
-    parameter_price: float = 4.0  # nats for each e-fold of a model's parameters
+    parameter_price: float = 5.0  # nats for each e-fold of a model's parameters
     # The share of the spread between a model's folds that their average wins back.
     averaging: Mapping[Family, float] = field(
-        default_factory=lambda: {"mixture": 0.25, "networks": 0.5, "tilt": 0.5}
+        default_factory=lambda: {"mixture": 0.25, "networks": 0.5, "tilt": 1.0}
     )
     temperature: float = 5.0  # nats, at 200 rows: of the pull towards the best models
     warming: float = 0.3  # the power of the rows with which that grows
-    pull: float = 0.05  # its strength, as a share of the rows
+    pull: float = 0.2  # its strength, as a share of the rows
     least_share: float = 0.1
     members: int = 4  # at most
 

@@ -55,10 +55,15 @@ class Density(Model, saved="density: columns law report tilted cells"):
 
     @property
     def formula(self) -> "Formula":
-        """The fitted gi, λi and λ0, for the methods whose density is one such model."""
+        """The model as a reference q, constraints gi and multipliers λi. Print it to see the links."""
         from entropdf.density.formula import Formula
 
-        return Formula.of(self)
+        if self.tilted:
+            return Formula(self.columns, self.tilted)
+        if self.dim == 1 or self.report.derived:
+            cause = "is derived from another" if self.report.derived else "was saved as a table alone"
+            raise DataError(f"This density {cause}, so it has no formula to read. Use a freshly fitted one.")
+        return Formula.of_links(self.columns, self.law)
 
     def logpdf(self, x: Any) -> Array:
         """The log-density. At a point mass it is the logarithm of that value's probability.

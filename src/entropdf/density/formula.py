@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -11,12 +11,22 @@ from entropdf.data.column import Column
 from entropdf.density import points
 from entropdf.errors import DataError
 from entropdf.models.label_network import LabelNetwork
+from entropdf.models.law import Law
 from entropdf.models.moments import Powers, SlicedForm
 from entropdf.models.tables import Indicators, LogRatios
-from entropdf.models.tilted import Tilted
+from entropdf.models.tilted import Constraints, Tilted
 
-if TYPE_CHECKING:
-    from entropdf.density.density import Density
+
+@dataclass(frozen=True, eq=False)
+class _LinksTilt(Constraints):
+    """All that the networks of a joint law do to its reference, as one constraint."""
+
+    law: Law
+    reference: Law
+
+    def __call__(self, x: Array) -> Array:
+        with np.errstate(invalid="ignore"):
+            return np.nan_to_num(self.reference.logpdf(x) - self.law.logpdf(x))[:, None]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,13 +37,8 @@ class Formula:
     model: Tilted
 
     @classmethod
-    def of(cls, density: "Density") -> "Formula":
-        if density.tilted is None:
-            raise DataError(
-                f"This density ({density.report.summary}) is not a single maximum-entropy model, so it has "
-                "no formula to read. Fit one column, or use 'maxent' or another of the papers' methods."
-            )
-        return cls(density.columns, density.tilted)
+    def of_links(cls, columns: tuple[Column, ...], law: Law) -> "Formula":
+        return cls(columns, Tilted(reference := law.untilted(), _LinksTilt(law, reference), np.ones(1), 0.0))
 
     @property
     def multipliers(self) -> Array:
@@ -65,6 +70,8 @@ class Formula:
         return self._at(output, x)
 
     def __repr__(self) -> str:
+        if isinstance(tilt := self.model.constraints, _LinksTilt):
+            return "\n".join(["p(x) is made of", *tilt.law.explain([column.name for column in self.columns])])
         lines = ["log p(x) = log q(x) - λ0 - Σ λi gi(x)", f"λ0 = {self.log_normaliser:.15g}"]
         if isinstance(self.model.constraints, Indicators | LogRatios):
             lines.insert(1, f"q(x) = {self._reference()}")

@@ -7,6 +7,7 @@ import numpy as np
 
 from entropdf.arrays import Array, Generator
 from entropdf.data.column import Column
+from entropdf.models.compound import Around
 from entropdf.models.law import Law
 
 NODES = 32
@@ -14,15 +15,11 @@ _GOLDEN = (np.sqrt(5) - 1) / 2
 
 
 @dataclass(frozen=True, eq=False)
-class CellAveraged(Law, saved="cell-averaged: inner columns"):
+class CellAveraged(Around, saved="cell-averaged: inner columns"):
     """`inner`, made flat across the columns' cells by a lattice rule."""
 
     inner: Law
     columns: tuple[Column, ...]
-
-    @property
-    def dim(self) -> int:
-        return self.inner.dim
 
     def logpdf(self, x: Array) -> Array:
         lower, upper = np.stack([c.cell_around(z) for c, z in zip(self.columns, x.T, strict=True)], -1)

@@ -1,5 +1,6 @@
 """A Student's t mixture for columns that have cells. Each part is a chain of linear links."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -38,6 +39,9 @@ class CellMixture(Law, saved="cell-mixture: warps columns mixture"):
     @cached_property
     def _ordered(self) -> StudentMixture:
         return self.mixture.marginal(self._links)
+
+    def explain(self, names: Sequence[str]) -> list[str]:
+        return Warped(self.warps, self.mixture).explain(names)
 
     def _cell(self, j: int, z: Array) -> tuple[Array, Array, Array]:
         """The cell's width, the scores of its ends, and its middle."""

@@ -1,7 +1,7 @@
 """A density as a chain of links, which is exactly normalised in any dimension."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,7 @@ from entropdf.models.additive import Inputs
 from entropdf.models.law import Law, Part, Solver, is_fixed
 from entropdf.models.link import Context, Link, LinkLaws
 from entropdf.models.section import Section
+from entropdf.text import listed
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +94,21 @@ class Chain(Law, saved="chain: frame inputs links"):
                 scores = laws.score(snapped)[0] if link.encoding.column else scores
             context.add(link.encoding, snapped, scores)
         return self._unframed(z), log_weights
+
+    def untilted(self) -> Law:
+        return replace(self, links=tuple(replace(link, head=None) for link in self.links))
+
+    def explain(self, names: Sequence[str]) -> list[str]:
+        own = [names[j] for j in self.order] if self.order else [f"z{j + 1}" for j in range(self.dim)]
+        rotation = "" if self.order else f", on a rotation z of {listed(list(names))}"
+        first = f"a chain of links p(y | c) = q(y | c) exp(-λ0(c) - Σ λi(c) gi(y)){rotation}"
+        return [
+            first,
+            *(
+                f"  {link.explain(own[: j + 1], len(self.inputs.centres))}"
+                for j, link in enumerate(self.links)
+            ),
+        ]
 
     def deciding(self, box: Array) -> list[int]:
         if not self.order:

@@ -30,8 +30,24 @@ def from_scores(margins: Margins, z: Array) -> Array:
     return x
 
 
+class Around(Law):
+    """A law that is another one, `inner`, seen in some way."""
+
+    inner: Law
+
+    @property
+    def dim(self) -> int:
+        return self.inner.dim
+
+    def untilted(self) -> Law:
+        return replace(self, inner=self.inner.untilted())
+
+    def explain(self, names: Sequence[str]) -> list[str]:
+        return self.inner.explain(names)
+
+
 @dataclass(frozen=True, eq=False)
-class Warped(Law, saved="warped: margins inner"):
+class Warped(Around, saved="warped: margins inner"):
     """The law whose normal scores under `margins` follow `inner`."""
 
     margins: Margins
@@ -40,10 +56,6 @@ class Warped(Law, saved="warped: margins inner"):
     @classmethod
     def around(cls, margins: Margins, inner: Law) -> Law:
         return cls(margins, inner) if any(margins) else inner
-
-    @property
-    def dim(self) -> int:
-        return self.inner.dim
 
     def logpdf(self, x: Array) -> Array:
         x = x.copy()
@@ -72,6 +84,10 @@ class Warped(Law, saved="warped: margins inner"):
         part, free = self.inner.within(inner, solve), np.flatnonzero(~fixed)
         law = part.law and Warped.around(tuple(self.margins[j] for j in free), part.law)
         return replace(part, log_mass=part.log_mass + log_slope, law=law)
+
+    def explain(self, names: Sequence[str]) -> list[str]:
+        pairs = zip(names, self.margins, strict=True)
+        return self.inner.explain([margin.applied_to(name) if margin else name for name, margin in pairs])
 
     def tail_shapes(self, draws: Array) -> Array:
         heaviest = [margin.heaviest if margin else (np.inf, np.inf) for margin in self.margins]
@@ -117,6 +133,16 @@ class Stack(Law, saved="blend: weights members"):
         members = [law for member in self.members if (law := member.marginal(columns))]
         return Stack(self.weights, tuple(members)) if len(members) == len(self.members) else None
 
+    def untilted(self) -> Law:
+        return Stack(self.weights, tuple(member.untilted() for member in self.members))
+
+    def explain(self, names: Sequence[str]) -> list[str]:
+        lines = []
+        for weight, member in zip(self.weights, self.members, strict=True):
+            first, *rest = member.explain(names)
+            lines += [f"{weight:.1%}: {first}", *rest]
+        return lines
+
     def within(self, box: Array, solve: Solver) -> Part:
         parts = [member.within(box, solve) for member in self.members]
         log_masses = np.log(self.weights) + np.maximum([part.log_mass for part in parts], -1e300)
@@ -130,7 +156,7 @@ class Stack(Law, saved="blend: weights members"):
 
 
 @dataclass(frozen=True, eq=False)
-class Wrapped(Law, saved="wrapped: inner columns starts periods middles"):
+class Wrapped(Around, saved="wrapped: inner columns starts periods middles"):
     """`inner`, with some columns wound round a circle. Its mass lies within a period of `middles`."""
 
     inner: Law
@@ -138,10 +164,6 @@ class Wrapped(Law, saved="wrapped: inner columns starts periods middles"):
     starts: Array
     periods: Array
     middles: Array
-
-    @property
-    def dim(self) -> int:
-        return self.inner.dim
 
     def logpdf(self, x: Array) -> Array:
         columns, moved = list(self.columns), x.copy()
@@ -159,15 +181,11 @@ class Wrapped(Law, saved="wrapped: inner columns starts periods middles"):
 
 
 @dataclass(frozen=True, eq=False)
-class Reordered(Law, saved="reordered: inner order"):
+class Reordered(Around, saved="reordered: inner order"):
     """`inner`, with its columns in another order."""
 
     inner: Law
     columns: tuple[int, ...]
-
-    @property
-    def dim(self) -> int:
-        return self.inner.dim
 
     def logpdf(self, x: Array) -> Array:
         return self.inner.logpdf(x[:, np.argsort(self.columns)])

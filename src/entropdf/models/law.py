@@ -85,6 +85,14 @@ class Law(Record, ABC):
         farthest = np.log(extremes[:, : count // 10] / extremes[:, count // 10, None])
         return np.minimum(logs.mean(1), 1.4 * farthest.mean(1))
 
+    def untilted(self) -> "Law":
+        """The law without the networks that see several columns: the reference of its formula."""
+        return self
+
+    def explain(self, names: Sequence[str]) -> list[str]:
+        """Lines that say what the law is made of."""
+        return [str(self)]
+
     @property
     def order(self) -> list[int] | None:
         """That of the columns in the law's Rosenblatt map, if it has one."""

@@ -1,5 +1,6 @@
 """The law of one column given a batch of contexts: p(y | c) = q(y | c) exp(-Σ λk(c) gk(y))."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -14,6 +15,7 @@ from entropdf.models.curve import SCORE_LIMIT, Curve
 from entropdf.models.heads import Head
 from entropdf.models.score_laws import ScoreLaws, TiltedMixtures
 from entropdf.record import Record
+from entropdf.text import listed
 
 NARROW = 1e-6  # in scores: the mass of a narrower cell is its width times its density
 
@@ -112,6 +114,26 @@ class Link(Record, saved="link: warp location log_scale residual head encoding")
 
     def is_cut_by(self, low: float, high: float) -> bool:
         return low > self.support[0] or high < self.support[1]
+
+    def explain(self, names: list[str], inputs: int) -> str:
+        """`names` are those of the earlier columns, and then its own. The chain has so many `inputs`."""
+
+        def of(parents: Iterable[int]) -> str:
+            return listed(
+                [names[j] for j in sorted({j if j < len(names) else j - inputs // 2 for j in parents})]
+            )
+
+        name, head, terms = names[-1], self.head, (("location", self.location), ("scale", self.log_scale))
+        moved = " and ".join(f"a {what} from {of(term.parents)}" for what, term in terms if term.parents)
+        text = f"{name}: q gives {self.warp.applied_to(name) if self.warp else name} {moved or 'its own law'}"
+        if head is None:
+            return f"{text}; no tilt"
+        constraints = ["its score u and u²"] * bool(head.parts) + [f"flags of {head.pieces} pieces"] * bool(
+            head.pieces
+        )
+        parents = range(len(names) - 1) if head.parents is None else head.parents
+        mixed = f", in {head.members * head.parts} tilts that are mixed" * bool(head.parts)
+        return f"{text}; g: {' and '.join(constraints)}; λ: {head.members} networks of {of(parents)}{mixed}"
 
 
 class LinkLaws:

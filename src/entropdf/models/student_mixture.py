@@ -9,6 +9,7 @@ from scipy import special
 
 from entropdf.arrays import Array, Generator, in_blocks, logsumexp, sobol_points
 from entropdf.models.law import Law, Part, Solver, is_fixed
+from entropdf.text import listed
 
 NORMAL_DOF = 1e8  # stands for a normal law
 
@@ -66,6 +67,9 @@ class StudentMixture(Law, saved="student-mixture: weights means shapes dof"):
         law, parts = "normal" if self.dof.min() > 100 else "Student's t", len(self.weights)
         return f"a mixture of {parts} {law} laws" if parts > 1 else f"a multivariate {law} law"
 
+    def explain(self, names: Sequence[str]) -> list[str]:
+        return [f"{self} of {listed(list(names))}; each part is a chain of linear links, with no tilt"]
+
     @cached_property
     def roots(self) -> Array:
         return np.linalg.cholesky(self.shapes)
@@ -84,7 +88,7 @@ class StudentMixture(Law, saved="student-mixture: weights means shapes dof"):
         return np.log(np.maximum(self.weights, 1e-300)) + log_constant(self.dof, self.dim) - log_volumes
 
     def residuals(self, x: Array) -> Array:
-        """Of each column given the earlier ones, over the root of the degrees of freedom: `(parts, dim, n)`."""
+        """Of each column given those before, over the root of the degrees of freedom: `(parts, dim, n)`."""
         return (self._whitening @ np.vstack([x.T, np.ones(len(x))])).reshape(-1, self.dim, len(x))
 
     def _squares(self, x: Array) -> Array:

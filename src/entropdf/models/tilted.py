@@ -1,6 +1,7 @@
 """The one model: p(x) = q(x) exp(-λ0 - Σ λi gi(x))."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from entropdf.arrays import Array, Generator, by_rejection
 from entropdf.models.law import Law
 from entropdf.record import Record
+from entropdf.text import listed
 
 
 class Constraints(Record, ABC):
@@ -29,6 +31,13 @@ class Tilted(Law, saved="tilted: reference constraints multipliers log_normalise
     @property
     def dim(self) -> int:
         return self.reference.dim
+
+    def untilted(self) -> Law:
+        return self.reference
+
+    def explain(self, names: Sequence[str]) -> list[str]:
+        count, columns = len(self.multipliers), listed(list(names))
+        return [f"{self.reference} of {columns}, tilted by {count} constraints, each {self.constraints}"]
 
     def log_tilt(self, x: Array) -> Array:
         return np.minimum(-(self.constraints(x) @ self.multipliers), self.ceiling)

@@ -27,6 +27,9 @@ class Warp(Record, ABC):
     @abstractmethod
     def support(self) -> tuple[float, float]: ...
 
+    def applied_to(self, name: str) -> str:
+        return f"score({name})"
+
     @property
     def inner_support(self) -> tuple[float, float]:
         return -np.inf, np.inf
@@ -63,6 +66,9 @@ class Fence(Warp, saved="fence: posts widths bounds inner inside shapes"):
     @property
     def heaviest(self) -> tuple[float, float]:
         return self.shapes
+
+    def applied_to(self, name: str) -> str:
+        return name
 
     def off_bounds(self, x: Array) -> Array:
         return x.clip(*self.inside)

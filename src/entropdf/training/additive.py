@@ -104,7 +104,9 @@ class _Ridge:
         for _ in range(3):  # MacKay's updates
             self._solve()
             squares = np.bincount(self.owner, self.coefficients**2)
-            self.decays[1:] = np.clip((self.prices.doubt * self.shares[1:] + 1e-9) / (squares[1:] + 1e-18), 1e-6, 1e16)
+            self.decays[1:] = np.clip(
+                (self.prices.doubt * self.shares[1:] + 1e-9) / (squares[1:] + 1e-18), 1e-6, 1e16
+            )
         return self.coefficients @ self.rows
 
     def _solve(self) -> None:
@@ -127,10 +129,16 @@ class _Ridge:
         return options + [("levels", j, j) for j in inputs if design.level_counts.get(j, 0) > 1]
 
     def _scored(self, options: list[Group]) -> list[tuple[float, float, Group]]:
-        """Those that would raise the evidence by more than their price, best first, with their weight decay."""
+        """Those that would raise the evidence by over their price, best first, with their weight decay."""
         pulls = self._pulls
-        scored = [(*self._gain(group, pulls), group) for group in options if group not in {*self.groups, *self.rejected}]
-        self.rejected |= {group for gain, _, group in scored if gain < 0.15 * self.price and group[1] != group[2]}
+        scored = [
+            (*self._gain(group, pulls), group)
+            for group in options
+            if group not in {*self.groups, *self.rejected}
+        ]
+        self.rejected |= {
+            group for gain, _, group in scored if gain < 0.15 * self.price and group[1] != group[2]
+        }
         scored = [(gain - self._price(group), decay, group) for gain, decay, group in scored]
         return sorted((item for item in scored if item[0] > 0), reverse=True)
 
@@ -138,7 +146,10 @@ class _Ridge:
         return self.prices.linear if group[0] == "linear" else self.price
 
     def grow(self, parents: list[int], pairs: list[int]) -> bool:
-        if sum(len(self.design.outputs(g)) for g in self.groups if g[0] not in ("levels", "linear")) >= MAX_UNITS:
+        if (
+            sum(len(self.design.outputs(g)) for g in self.groups if g[0] not in ("levels", "linear"))
+            >= MAX_UNITS
+        ):
             return False
         pulls, design = self._pulls, self.design
         likely = sorted(parents, key=lambda j: -design.strength(j, pulls))[:4]
@@ -155,7 +166,10 @@ class _Ridge:
     def _add(self, group: Group, decay: float) -> None:
         outputs = self.design.outputs(group)
         self.groups.append(group)
-        self.rows, self.whitened = np.vstack([self.rows, outputs]), np.vstack([self.whitened, outputs * self.roots])
+        self.rows, self.whitened = (
+            np.vstack([self.rows, outputs]),
+            np.vstack([self.whitened, outputs * self.roots]),
+        )
         across = self.whitened[-len(outputs) :] @ self.whitened.T
         self.gram = np.vstack([np.hstack([self.gram, across[:, : len(self.gram)].T]), across])
         self.pull = np.r_[self.pull, outputs @ (self.roots**2 * self.target)]
@@ -189,16 +203,25 @@ class _Ridge:
         """The log-evidence that dropping a group would lose, by Savage and Dickey's ratio."""
         rows = np.flatnonzero(self.owner == index + 1)
         spread, values = self.covariance[np.ix_(rows, rows)], self.coefficients[rows]
-        return float(values @ solve(spread, values) + np.linalg.slogdet(self.decays[index + 1] * spread)[1]) / 2
+        return (
+            float(values @ solve(spread, values) + np.linalg.slogdet(self.decays[index + 1] * spread)[1]) / 2
+        )
 
     def revise(self) -> None:
         """Choose each column's groups again, now that the others are known; then drop what no longer pays."""
         self._solve()
-        columns, single = self.design.columns, [g for g in self.groups if g[1] == g[2] and g[0] not in ("linear", "levels")]
+        columns, single = (
+            self.design.columns,
+            [g for g in self.groups if g[1] == g[2] and g[0] not in ("linear", "levels")],
+        )
         for j in dict.fromkeys(group[1] % columns for group in single):
+            own = [index for index, group in enumerate(self.groups, 1) if group[1] % columns == j]
+            self.decays[own] = np.minimum(self.decays[own], 1)  # a slope that bumps had taken over is back
             self._drop([group for group in single if group[1] % columns == j])
             for _ in range(3):
-                if not (scored := self._scored(self._options(list(range(j, len(self.design.standard), columns))))):
+                if not (
+                    scored := self._scored(self._options(list(range(j, len(self.design.standard), columns))))
+                ):
                     break
                 self._add(scored[0][2], scored[0][1])
         self._drop([group for group, share in zip(self.groups, self.shares[1:], strict=True) if share < 0.01])
@@ -225,7 +248,9 @@ class _Ridge:
             elif self.shares[index] > 0.01:
                 groups.append(group)
                 weights.append(self.coefficients[self.owner == index])
-        return Additive(self.design.inputs, float(self.coefficients[0]), slopes, tuple(groups), tuple(weights))
+        return Additive(
+            self.design.inputs, float(self.coefficients[0]), slopes, tuple(groups), tuple(weights)
+        )
 
 
 @dataclass(frozen=True)
@@ -239,13 +264,23 @@ class Regression:
 
 
 def regress(
-    design: Design, y: Array, weights: Array, linear: list[int], parents: list[int], rounds: int, prices: Selection
+    design: Design,
+    y: Array,
+    weights: Array,
+    linear: list[int],
+    parents: list[int],
+    rounds: int,
+    prices: Selection,
 ) -> Regression:
     """Fisher scoring under Student's t errors, so that stray rows bend nothing.
 
     The location starts out linear in the inputs `linear`. Groups of units may read any of the `parents`.
     """
-    price = prices.group + prices.search * np.log(len({j % design.columns for j in parents}) + 1) + min(5e-5 * len(y), 1)
+    price = (
+        prices.group
+        + prices.search * np.log(len({j % design.columns for j in parents}) + 1)
+        + min(5e-5 * len(y), 1)
+    )
     location, scale = _Ridge(design, linear, prices, price), _Ridge(design, [], prices, price + prices.scale)
     residuals = y - np.median(y)
     log_scales, dof = np.full(len(y), np.log(np.abs(residuals).mean() + 1e-300)), 6.0
@@ -273,7 +308,11 @@ def regress(
     design.forget()
     is_linear = np.array([group[0] == "linear" for group in location.groups], bool)
     searched = (~is_linear).sum() + len(scale.groups)
-    optimism = scale.shares[1:].sum() + prices.searched * searched + prices.screened * location.shares[1:][is_linear].sum()
+    optimism = (
+        scale.shares[1:].sum()
+        + prices.searched * searched
+        + prices.screened * location.shares[1:][is_linear].sum()
+    )
     standardised = residuals / (1 - leverages) * np.exp(-log_scales)
     freedom = location.shares[1:].sum() + scale.shares[1:].sum()
     return Regression(location.function(), scale.function(), standardised, log_scales, freedom, optimism)

@@ -150,6 +150,14 @@ class Expectation:
                 break
         return start
 
+    def thinned(self, state: Mixtures, weights: Array) -> Mixtures:
+        """Without the part that each fold misses least."""
+        shares = self._shares(*self._distances(state), state.dof)[0]
+        kept = np.log(np.maximum(1 - shares, 1e-12)) - np.log(np.maximum(1 - state.weights, 1e-12))[..., None]
+        parts = np.arange(len(weights))[:, None], np.argsort((kept * weights[:, None]).sum(-1))[:, :-1]
+        rest = state.weights[parts]
+        return Mixtures(rest / rest.sum(1, keepdims=True), state.means[parts], state.shapes[parts], state.dof)
+
     def scattered(
         self, parts: int, weights: Array, shrinkage: Shrinkage, dof: float, rng: Generator
     ) -> Mixtures:

@@ -50,7 +50,19 @@ def weigh(
     shares = stacking_weights(held_out, weights, constants.pull * weights.sum() * prior)
     least = min(constants.least_share, shares.max() / 2)
     order = [int(index) for index in np.argsort(-shares)[: constants.members] if shares[index] >= least]
-    return order, shares[order] / shares[order].sum()
+    shares = shares[order] / shares[order].sum()
+    # A chain's held-out figure is an estimate, and on few rows it can hide edges that are too sharp.
+    scores, spare = held_out @ weights / weights.sum(), constants.spare_rows / size
+    mixtures = [index for index, candidate in enumerate(candidates) if candidate.family == "mixture"]
+    if (
+        mixtures
+        and spare > constants.least_spare
+        and all(candidates[k].family in ("chain", "networks") for k in order)
+    ):
+        best = max(mixtures, key=scores.__getitem__)
+        if scores[best] > scores.max() - constants.spare_gap:
+            return [*order, best], np.r_[shares, spare] / (1 + spare)
+    return order, shares
 
 
 def blend(candidates: list[Candidate], weights: Array) -> Fit:

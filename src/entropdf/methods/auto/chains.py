@@ -82,7 +82,9 @@ def fit_chain(
         targets = [] if margin.encoding.is_unordered or not j else _targets(z[:, j], margin, design, j, size)
         if len(targets) > 1 and trial:
             targets = _promising(trial, targets, weights, parents, rounds)
-        fits = [regress(design, one.values, weights, one.linear, parents, rounds, SELECTION) for one in targets]
+        fits = [
+            regress(design, one.values, weights, one.linear, parents, rounds, SELECTION) for one in targets
+        ]
         qualities = [_quality(target, fit, weights) for target, fit in zip(targets, fits, strict=True)]
         for target, fit, quality in zip(targets, fits, qualities, strict=True):
             if quality > max(qualities) - 3 / size and fit.freedom > 0.3:

@@ -84,6 +84,9 @@ class Blending:
     temperature: float = 5.0  # nats, at 200 rows: of the pull towards the best models
     warming: float = 0.3  # the power of the rows with which that grows
     pull: float = 0.2  # its strength, as a share of the rows
+    spare_rows: float = 5.0  # the best mixture keeps this many rows' share beside chains,
+    least_spare: float = 0.01  # if that is over this,
+    spare_gap: float = 0.2  # and if it is within this many nats a row
     least_share: float = 0.1
     members: int = 4  # at most
 

@@ -12,6 +12,7 @@ from entropdf.training.em import Expectation, Mixtures, Shrinkage, split
 from entropdf.training.validation import held_out, robust_mean
 
 SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
+SPARE_PARTS = 4  # a fresh start has these too, so that it misses no cluster, and sheds them
 
 
 @dataclass(frozen=True)
@@ -59,9 +60,10 @@ def grow_mixtures(x: Array, weights: Array, folds: int, rng: Generator) -> Itera
                 return
             state = rows.run(split(state, parts, rng), training, shrinkage, 8)
             if parts <= 8:
-                fresh = rows.run(
-                    rows.scattered(parts, training, shrinkage, state.dof, rng), training, shrinkage, 8
-                )
+                fresh = rows.scattered(parts + SPARE_PARTS, training, shrinkage, state.dof, rng)
+                for _ in range(SPARE_PARTS):
+                    fresh = rows.thinned(rows.run(fresh, training, shrinkage, 2), training)
+                fresh = rows.run(fresh, training, shrinkage, 8)
                 fits = [(rows.log_densities(option) * training).sum(1) for option in (state, fresh)]
                 state = state.where(fits[0] > fits[1], fresh)
             state = rows.run(state, training, shrinkage, 30, tolerance)

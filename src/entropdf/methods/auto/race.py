@@ -96,7 +96,7 @@ class _Mixtures:
 
 
 class Race:
-    """The rows must be in random order. Rotations and tilts have no exact mass for a cell, so they need none."""
+    """The rows must be in random order. Rotations and tilts run only where no column has cells."""
 
     def __init__(
         self,
@@ -176,14 +176,16 @@ class Race:
         ]
         rotate = self.smooth and self.dim <= plan.rotated and self.size >= 30 * self.dim
         if rotate and (frame := best_frame(self._gentle.x, least, rng)) is not None:
-            z = self._gentle.x @ frame.T
+            z, shears = self._gentle.x @ frame.T, self.dim * (self.dim - 1) / 2
             margins = [
                 Margin.of_values(values, weights, "fast" if j else effort, rng)
                 for j, values in enumerate(z.T)
             ]
             fit = fit_chain(z, weights, list(range(self.dim)), margins, plan.groups, effort, rng)
             fit = ChainFit(
-                replace(fit.chain, frame=frame), fit.held_out + np.linalg.slogdet(frame)[1], fit.parameters
+                replace(fit.chain, frame=frame),
+                fit.held_out + np.linalg.slogdet(frame)[1] - shears / self.size,
+                fit.parameters,
             )
             fits.append((fit, replace(self._gentle, name=" on rotated columns")))
         scores = [self.score(self.enter(view, _of_chain(fit, fit))) for fit, view in fits]

@@ -32,13 +32,15 @@ def best_frame(x: Array, to_beat: float, rng: Generator) -> Array | None:
         tried = sorted((_descend(some[:600], start, 12) for start in starts), key=lambda found: found[0])
         for _, frame in tried[:3]:
             options.append(ordered(frame))
-        for _ in range(3):  # a better frame may show a better order, and that a better frame
-            _, frame = min(options[1:], key=lambda option: option[0])
-            options.append(ordered(_descend(x[: 30_000 // dim], frame, 12)[1]))
-            if options[-1][0] > min(option[0] for option in options[1:-1]) - 0.005:
-                break
-    # The last frame saw more rows, which the entropies of the first few can't show.
-    cost, frame = min(options, key=lambda option: option[0] - 0.01 * (option is options[-1]))
+    for _ in range(3 if dim > 2 else 1):  # a better frame may show a better order, and that a better frame
+        cost, frame = min(options[1:] or options, key=lambda option: option[0])
+        options.append(ordered(_descend(x[: 30_000 // dim], frame, 12)[1]))
+        if options[-1][0] > cost - 0.005:
+            break
+    # The last frame is the most precise, which these noisy entropies can't show.
+    cost, frame = min(
+        options, key=lambda option: option[0] - (0.01 + 10 / len(some)) * (option is options[-1])
+    )
     return frame if cost < to_beat else None
 
 

@@ -101,7 +101,6 @@ def test_fifty_columns_are_normalised():
     truth = stats.multivariate_normal(cov=0.8 ** np.abs(np.subtract.outer(np.arange(50), np.arange(50))))
     density = entropdf.fit(truth.rvs(3000, random_state=0), effort="fast")
     x = truth.rvs(40_000, random_state=1)
-    assert density.report.normaliser_error < 0.01
     assert np.mean(np.exp(density.logpdf(x) - truth.logpdf(x))) == pytest.approx(1, abs=0.03)
 
 

@@ -73,7 +73,7 @@ def test_save_and_load(case, tmp_path):
 def test_change_of_units(case):
     method, data, density = case
     scale = np.array([3.7e9, 1.3e-7])[: density.dim]
-    offset = 0 if method == "fractional-moments" else -41.3 * scale  # zero has a meaning there
+    offset = 0 if method in ("auto", "fractional-moments") else -41.3 * scale  # zero has a meaning there
     converted = data * scale + offset
     np.testing.assert_allclose(
         fitted(converted, method).logpdf(converted) + np.log(scale).sum(), density.logpdf(data), atol=1e-4

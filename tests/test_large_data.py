@@ -18,6 +18,7 @@ import entropdf
 from entropdf import DataError
 from entropdf.data import source
 from entropdf.methods.auto import race, refinement
+from entropdf.methods.auto.joint_constants import JOINT_PLANS
 from entropdf.methods.auto.refinement import Refinement
 
 TRUTH = stats.multivariate_normal([5, 0, 0], [[1, 0.5, 0.2], [0.5, 1, 0.5], [0.2, 0.5, 1]])
@@ -79,15 +80,15 @@ def test_streaming_learns_from_rows_outside_the_sample(small_limits, sorted_file
 
 
 def test_networks_learn_from_all_rows(small_limits, tmp_path, monkeypatch):
-    monkeypatch.setitem(race.PLANS, "normal", replace(race.PLANS["normal"], rows=200, rotated=0))
+    monkeypatch.setitem(JOINT_PLANS, "normal", replace(JOINT_PLANS["normal"], rows=200, rotated=0))
     r = np.random.default_rng(0)
     a = r.normal(size=400_000)
-    b = r.normal(np.sin(1.5 * a) * r.choice([-1, 1], len(a)), 0.2)
+    b = r.normal(np.sin(3 * a) * r.choice([-1, 1], len(a)), 0.2)
     pd.DataFrame({"a": a, "b": b}).to_parquet(tmp_path / "waves.parquet")
-    truth = stats.norm.logpdf(a) + np.log(stats.norm.pdf(b, [np.sin(1.5 * a), -np.sin(1.5 * a)], 0.2).mean(0))
+    truth = stats.norm.logpdf(a) + np.log(stats.norm.pdf(b, [np.sin(3 * a), -np.sin(3 * a)], 0.2).mean(0))
     monkeypatch.setattr(refinement, "absorb", lambda mixture, *rows: mixture)  # leave it to the networks
     density = entropdf.fit(tmp_path / "waves.parquet")
-    assert np.mean((truth - density.logpdf(np.c_[a, b]))[:20_000]) < 0.12
+    assert np.mean((truth - density.logpdf(np.c_[a, b]))[:20_000]) < 0.03
     assert "networks trained on all rows" in density.report.summary
 
 

@@ -10,6 +10,7 @@ from scipy import integrate, stats
 import entropdf
 from entropdf.data.column import Column
 from entropdf.methods.auto.chains import fit_chain
+from entropdf.methods.auto.margins import Margin
 from entropdf.models.compound import Stack, Warped
 from entropdf.models.law import Law
 from entropdf.models.student_mixture import NORMAL_DOF, StudentMixture
@@ -106,7 +107,7 @@ def test_one_dimension_matches_scipy(frozen):
     ids=lambda law: law.dist.name,
 )
 def test_fitted_tails_invert(frozen):
-    density, p = entropdf.fit(frozen.rvs(500, random_state=0)), np.logspace(-14, -0.1, 60)
+    density, p = entropdf.fit(frozen.rvs(500, random_state=0), bounds=(None, None)), np.logspace(-14, -0.1, 60)
     np.testing.assert_allclose(density.cdf(density.ppf(p)), p, rtol=1e-6)
     np.testing.assert_allclose(density.sf(density.isf(p)), p, rtol=1e-6)
     np.testing.assert_allclose(density.logsf(density.isf(p)), np.log(p), rtol=1e-6)
@@ -271,7 +272,8 @@ def test_queries_follow_the_structure_of_a_blend():
     """Six columns: enough for a chain and a mixture to be integrated each in its own way."""
     r, covariance = np.random.default_rng(0), 0.5 + 0.5 * np.eye(6)
     x = r.multivariate_normal(np.zeros(6), covariance, 2000)
-    chain = fit_chain(x, np.ones(2000), np.eye(6)[[3, 0, 5, 1, 4, 2]], None, 2, "fast", r).chain
+    alone = [Margin.of_values(values, np.ones(2000), "fast", r) for values in x.T]
+    chain = fit_chain(x, np.ones(2000), [3, 0, 5, 1, 4, 2], alone, 2, "fast", r).chain
     margins = (tabulated(stats.norm(0, 1.1)).law, *[None] * 5)
     law = Warped(margins, Stack(np.array([0.6, 0.4]), (chain, normal_law(covariance))))
     structured, general = density_of(law), density_of(hidden(law))

@@ -13,7 +13,6 @@ import numpy as np
 import pytest
 
 import entropdf
-from entropdf.models.additive import BUMPS
 from entropdf.models.network import ACTIVATIONS
 
 SAVED = Path(__file__).parent / "saved"
@@ -45,4 +44,4 @@ def test_a_saved_model_gives_the_same_numbers(name, resaved, tmp_path):
 
 def test_every_kind_of_unit_is_covered():
     words = set(re.findall(r'"(\w+)"', descriptions("v1-*")))
-    assert {"slope", "square", "product", "patch", *BUMPS, *ACTIVATIONS, "Head"} <= words
+    assert {"slope", "square", "product", "patch", "broad", "fine", "finest", *ACTIVATIONS, "Head"} <= words

@@ -64,7 +64,7 @@ class CellMixture(Law, saved="cell-mixture: warps columns mixture"):
             x[:, j] = middles
         z, log_slopes = to_scores(self.warps, x)
         parts, residuals = law.log_parts(z[:, self._links]), law.residuals(z[:, self._links])
-        earlier = 1 + np.cumsum(residuals**2, axis=1) - residuals**2
+        earlier = 1 + np.cumsum(np.pad(residuals[:, :-1] ** 2, ((0, 0), (1, 0), (0, 0))), axis=1)
         for place, j in enumerate(self._links):
             if j in cells and len(
                 rows := np.flatnonzero((cells[j][0] > 0) & (np.diff(cells[j][1], axis=0)[0] > NARROW))

@@ -32,7 +32,9 @@ def as_mixture(density):
     links = [chain.links[chain.order.index(j)] for j in range(3)]
     warps = tuple(link.warp or link.residual for link in links)
     shapes = np.array([0.3 + 0.4 * np.eye(3), 0.8 * np.eye(3) - 0.1])
-    mixture = StudentMixture(np.array([0.6, 0.4]), np.array([[0.4] * 3, [-0.6] * 3]), shapes, np.full(2, 30.0))
+    mixture = StudentMixture(
+        np.array([0.6, 0.4]), np.array([[0.4] * 3, [-0.6] * 3]), shapes, np.full(2, 30.0)
+    )
     return replace(density, law=CellMixture(warps, tuple(link.encoding.column for link in links), mixture))
 
 
@@ -41,7 +43,9 @@ def case(request):
     r = np.random.default_rng(0)
     u = r.normal(size=1500)
     y, flag = r.normal(np.sin(2 * u) + u, 0.5), r.random(1500) < special.expit(2 * u * u - 2)
-    density = entropdf.fit({"a": COLUMNS[request.param.split(",")[0]](u, r), "y": y, "flag": flag}, effort="fast")
+    density = entropdf.fit(
+        {"a": COLUMNS[request.param.split(",")[0]](u, r), "y": y, "flag": flag}, effort="fast"
+    )
     density = as_mixture(density) if "mixture" in request.param else density
     return density, density.sample(DRAWS, rng=1)
 
@@ -90,7 +94,9 @@ def test_conditionals_are_those_of_the_draws(case):
     density, draws = case
     flagged = draws[draws[:, 2] == 1]
     two = density.conditional({"flag": True})
-    np.testing.assert_allclose(two.sample(40_000, rng=0).mean(0), flagged[:, :2].mean(0), atol=0.03 * draws.std())
+    np.testing.assert_allclose(
+        two.sample(40_000, rng=0).mean(0), flagged[:, :2].mean(0), atol=0.03 * draws.std()
+    )
     share = density.probability({"flag": 1}).value
     np.testing.assert_allclose(two.pdf(flagged[:50, :2]) * share, density.pdf(flagged[:50]), rtol=0.01)
     values, counts = np.unique(flagged[:, 0], return_counts=True)
@@ -107,14 +113,18 @@ def test_a_discrete_column_that_is_left_over(case):
     density, _ = case
     a = density.sample(1, rng=3)[0, 0]
     heights = density.pdf([[a, 0.2, 0], [a, 0.2, 1]])
-    np.testing.assert_allclose(density.conditional({"a": a, "y": 0.2}).pdf([0, 1]), heights / heights.sum(), rtol=1e-6)
+    np.testing.assert_allclose(
+        density.conditional({"a": a, "y": 0.2}).pdf([0, 1]), heights / heights.sum(), rtol=1e-6
+    )
 
 
 def test_it_is_saved_whole_and_has_a_formula(case, tmp_path):
     density, draws = case
     density.save(tmp_path / "model")
     loaded, x = entropdf.load(tmp_path / "model"), draws[:200]
-    np.testing.assert_array_equal(loaded.logpdf(loaded.sample_table(9, rng=0)), density.logpdf(density.sample_table(9, rng=0)))
+    np.testing.assert_array_equal(
+        loaded.logpdf(loaded.sample_table(9, rng=0)), density.logpdf(density.sample_table(9, rng=0))
+    )
     formula = loaded.formula
     tilt = formula.log_normaliser + formula.constraints(x) @ formula.multipliers
     np.testing.assert_allclose(formula.log_reference(x) - tilt, density.logpdf(x), atol=1e-9)
@@ -125,7 +135,9 @@ def test_a_link_answers_for_a_batch_of_contexts():
     r = np.random.default_rng(0)
     x = r.normal(size=2000)
     k = np.where(r.random(2000) < special.expit(3 * x), 4, r.poisson(2 + np.abs(x)))
-    density = entropdf.fit({"group": np.digitize(x, [-1, 0, 1]) * 1.5, "k": k}, kinds={"group": "category"}, effort="fast")
+    density = entropdf.fit(
+        {"group": np.digitize(x, [-1, 0, 1]) * 1.5, "k": k}, kinds={"group": "category"}, effort="fast"
+    )
     chain = next(law for law in getattr(density.law.inner, "members", [density.law.inner]) if law.order)
     rows = np.array(list(product([0, 1.5, 4.5], range(8))))
     laws, z = list(chain.along(to_model(density.columns, rows)))[1]

@@ -107,7 +107,10 @@ def test_one_dimension_matches_scipy(frozen):
     ids=lambda law: law.dist.name,
 )
 def test_fitted_tails_invert(frozen):
-    density, p = entropdf.fit(frozen.rvs(500, random_state=0), bounds=(None, None)), np.logspace(-14, -0.1, 60)
+    density, p = (
+        entropdf.fit(frozen.rvs(500, random_state=0), bounds=(None, None)),
+        np.logspace(-14, -0.1, 60),
+    )
     np.testing.assert_allclose(density.cdf(density.ppf(p)), p, rtol=1e-6)
     np.testing.assert_allclose(density.sf(density.isf(p)), p, rtol=1e-6)
     np.testing.assert_allclose(density.logsf(density.isf(p)), np.log(p), rtol=1e-6)

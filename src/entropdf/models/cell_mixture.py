@@ -12,7 +12,7 @@ from entropdf.data.column import Column
 from entropdf.models.compound import Margins, Warped, from_scores, to_scores
 from entropdf.models.law import Law
 from entropdf.models.link import NARROW
-from entropdf.models.student_mixture import StudentMixture, log_constant
+from entropdf.models.student_mixture import NORMAL_DOF, StudentMixture, log_constant
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,9 +76,9 @@ class CellMixture(Law, saved="cell-mixture: warps columns mixture"):
                     (law.roots[:, place, place] * np.sqrt(law.dof))[:, None] / stretch,
                 )
                 ends = middle + (cells[j][1][:, None, rows] - z[rows, j]) / width
-                masses = np.abs(
-                    np.diff(special.stdtr(dof, ends * np.where(ends.sum(0) > 0, -1, 1)), axis=0)[0]
-                )
+                ends *= np.where(ends.sum(0) > 0, -1, 1)  # differences are taken in the nearer tail
+                below = special.ndtr(ends) if law.dof.min() == NORMAL_DOF else special.stdtr(dof, ends)
+                masses = np.abs(below[1] - below[0])
                 density = log_constant(dof, 1) - (dof + 1) / 2 * np.log1p(middle**2 / dof) - np.log(width)
                 parts[:, rows] += np.log(masses + 1e-300) - density
                 log_slopes[rows, j] = -np.log(cells[j][0][rows])

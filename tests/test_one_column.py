@@ -44,6 +44,31 @@ def test_a_mirrored_family_is_named_so(r):
     assert entropdf.fit(-x).report.summary.startswith("mirrored exponential with a soft upper edge near -5")
 
 
+def test_a_far_bound_costs_nothing(r):
+    x = r.normal(100, 5, 300)
+    bounded, free = entropdf.fit(x), entropdf.fit(x, bounds=(None, None))
+    assert bounded.support[0, 0] == 0
+    assert np.abs(bounded.logpdf(x) - free.logpdf(x)).mean() < 0.01
+
+
+def test_censoring_that_turns_the_skew_keeps_the_family(r):
+    life = r.lognormal(0, 1, 20_000)
+    density = entropdf.fit(np.minimum(life, 0.8), right_censored=life > 0.8)
+    assert density.report.summary.startswith("lognormal")
+    assert density.sf(3) == pytest.approx(stats.lognorm(1).sf(3), rel=0.25)
+
+
+def test_lumps_in_no_family_are_followed_nearly_as_well_as_by_the_best_kernel(r):
+    grid, errors = np.linspace(-6, 6, 600), []
+    for _ in range(12):
+        means = r.normal(size=12)
+        x, truth = r.normal(r.choice(means, 200), 0.25), stats.norm(means, 0.25).pdf(grid[:, None]).mean(1)
+        fits = [entropdf.fit(x).pdf, *(stats.gaussian_kde(x, width) for width in (0.1, 0.15, 0.22, 0.33))]
+        errors.append([((np.sqrt(pdf(grid)) - np.sqrt(truth)) ** 2).sum() for pdf in fits])
+    ours, *kernels = np.mean(errors, 0)
+    assert ours < 1.25 * min(kernels)
+
+
 def test_a_bound_at_zero_hides_no_edge(r):
     density = entropdf.fit(r.uniform(3, 7, 1000))
     assert density.support[0, 0] == 0
@@ -64,7 +89,6 @@ def test_tame_data_have_tame_moments_and_draws(law):
 
 @pytest.mark.parametrize("law", [stats.pareto(1.2), stats.cauchy(), stats.t(2), stats.lognorm(2)])
 def test_heavy_tails_stay_heavy(law):
-    """A hundred times rarer than the largest row, and so far past the envelope of a tame tail."""
     ratios = [entropdf.fit(law.rvs(1000, random_state=s)).isf(1e-6) / law.isf(1e-6) for s in range(5)]
     assert 0.4 < np.median(ratios) < 2.5
 

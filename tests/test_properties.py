@@ -78,7 +78,7 @@ def causes_to_refuse(x, options):
     if "right_censored" in options and options.get("kinds", {}).get(0) == "category":
         yield "can't be censored"
     if "periodic" in options:
-        columns.append(columns[0] % 7)
+        columns.append(columns[0] % 7 % 7)
         if np.ptp(np.quantile(columns[-1], [0.25, 0.75])) < 1e-8:
             yield "almost none of its period"
     for values in columns:

@@ -37,7 +37,7 @@ def describe(data: Measurements, j: int, values: Array, extremes: Array, infer: 
     (low, high), name, kind = data.limits[j].tolist(), data.names[j], data.kinds[j]
     lower, upper = data.lower[:, j], data.upper[:, j]
     column = Column(name, low=low, high=high, periodic=bool(data.periodic[j]))
-    ordered = np.sort(column.wrap(values[~np.isnan(values)]))
+    ordered = np.sort(column.wrap(column.wrap(values[~np.isnan(values)])))  # -1e-99 wraps to the far end
     _check_spread(name, ordered, lower, upper, data.labels[j])
     seen = ordered[[0, -1]] if column.periodic else extremes
     column = replace(column, seen=(float(seen[0]), float(seen[1])))

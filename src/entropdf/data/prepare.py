@@ -74,8 +74,8 @@ def standardise(data: Measurements, columns: tuple[Column, ...], weights: Array)
             known = np.isfinite(start) & np.isfinite(end)
             if (np.isfinite(start) != np.isfinite(end)).any():
                 raise DataError(f"Periodic column {column.name!r} can't be censored on one side only.")
-            turns = np.where(known, start, 0) - column.wrap(np.where(known, start, 0))
-            start, end = start - turns, end - turns
+            wrapped, widths = column.wrap(start), np.subtract(end, start, where=known, out=np.zeros(len(end)))
+            start, end = np.where(known, wrapped, start), np.where(known, wrapped + widths, end)
         if upper is lower:
             lower[:, j] = column.middle(start)
         else:

@@ -57,7 +57,7 @@ class Estimate:
 
     @property
     def akaike(self) -> float:
-        """The log-likelihood less twice Akaike's price: a quick guide for searches."""
+        """The log-likelihood less 2 nats for each free parameter: a quick guide for searches."""
         return float(self.log_likelihood - 2 * self.freedom.sum())
 
     @cached_property

@@ -58,7 +58,7 @@ class Traits(NamedTuple):
 class Averaging:
     """Candidates weigh exp(merit / temperature). The freer the best one is, the less its lead means."""
 
-    temperature: float = 0.3  # times 1 plus the best one's freedom
+    temperature: float = 0.29  # times 1 plus the best one's freedom
     least_weight: float = 0.04  # beside the best one's
     roughness: float = 4.0  # times the best one's: a step or a pole in a minor network would show
 
@@ -92,19 +92,19 @@ PLANS = {
 THOROUGH_ABOVE = 2e7  # rows: they hold more detail, and reading them takes longer than the search
 SEARCH = Search()
 PRICES = Traits(
-    log_freedom=1.05,
-    log_freedom_by_rows=0.77,
-    crowding=0.5,
-    penalty=1.75,
-    occam=0.37,
-    reference=0.55,
-    edges=0.71,
-    rare=1.42,
-    mixture=-0.41,
-    smooth=2.32,
-    smooth_freedom=0.23,
-    sharp=4.2,
-    sharp_freedom=1.27,
+    log_freedom=1.16,
+    log_freedom_by_rows=1.07,
+    crowding=0.15,
+    penalty=2.07,
+    occam=0.19,
+    reference=0.86,
+    edges=0.57,
+    rare=1.45,
+    mixture=-0.1,
+    smooth=2.12,
+    smooth_freedom=0.32,
+    sharp=4.18,
+    sharp_freedom=1.6,
 )
 AVERAGING = Averaging()
 TAILS = Tails()

@@ -45,9 +45,11 @@ def _families(cells: Cells) -> Iterator[Reference]:
     for form in families.OPEN_FORMS:
         yield OpenFamily(form, median, cells.spread)
     for edge in low + high:
-        # The data lean right, and only Weibull's law can have its longer tail towards its edge.
-        near = edge.gap or median - edge.extreme < SEARCH.far_bound * cells.spread
-        for form in families.EDGED_FORMS if edge.inwards > 0 and near else [families.WEIBULL]:
+        # The data lean right, unless censoring hides their long tail. Only Weibull's law can have that tail
+        # towards its edge, or differ from a normal law when its edge is far away.
+        leaning = edge.inwards > 0 or cells.open_ended[0]
+        near = edge.gap or abs(median - edge.extreme) < SEARCH.far_bound * cells.spread
+        for form in families.EDGED_FORMS if leaning and near else [families.WEIBULL]:
             yield EdgedFamily(form, edge, cells.quartiles)
     for form in families.BOXED_FORMS:
         for pair in dict.fromkeys([(low[0], high[0]), (low[-1], high[-1])]):

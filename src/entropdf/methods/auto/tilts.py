@@ -26,11 +26,9 @@ def make_axis(base: Estimate, normal_scores: bool) -> Axis:
         below = np.cumsum(base.masses)[:-1].clip(0.1 / cells.size, 1 - 0.1 / cells.size)
         values = special.ndtri(below) + 0.01 * values
     at_cells = np.interp(cells.centres, knots, values)
-    rounding = np.interp(cells.centres + cells.grain / 2, knots, values) - np.interp(
-        cells.centres - cells.grain / 2, knots, values
-    )
+    rounding = np.ptp(np.interp(cells.centres + cells.grain * [[-0.5], [0.5]], knots, values), axis=0)
     spacing = np.convolve(np.pad(np.diff(values), 3, "edge"), np.ones(5) / 5, "valid")
-    return Axis(knots, values, at_cells, np.maximum(0.7 * spacing, 0.7 * rounding) + 1e-9)
+    return Axis(knots, values, at_cells, 0.7 * np.maximum(spacing, rounding) + 1e-9)
 
 
 def _innovations(fit: Estimate, outputs: Array) -> Array:
@@ -118,12 +116,12 @@ def sharp_tilts(base: Estimate, axis: Axis, most: int) -> list[Estimate]:
         # Counting half of any excess as expected keeps stray points from dominating.
         strengths = novel**2 @ (cells.size * current.masses + np.maximum(current.residuals, 0) / 2)
         gains = (novel @ current.residuals) ** 2 / (strengths + SEARCH.sharp_decay) / 2
+        if gains.max() < SEARCH.unit_forecast:
+            break
         units += options.pick([int(gains.argmax())])
         model = TrainedTilt(base.model, axis, units, SEARCH.sharp_decay)
         start = np.r_[current.theta[: model.split], multipliers, np.zeros(1 + 2 * len(units))]
-        if gains.max() < SEARCH.unit_forecast or not (
-            fit := maximise(model, start, cells, steps=8, tolerance=0.1)
-        ):
+        if not (fit := maximise(model, start, cells, steps=8, tolerance=0.1)):
             break
         fits.append(current := fit)
         units, multipliers = model.units(fit.theta), model.multipliers(fit.theta)

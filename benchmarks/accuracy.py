@@ -19,7 +19,7 @@ from matplotlib.figure import Figure
 from peers import ours, peers_for
 from scipy.stats import gmean
 
-from entropdf.methods.auto import candidates, race
+from entropdf.methods.auto import constants, race
 
 NO_TILTS = {"smooth": 0, "sharp": 0}
 # What to change in the one-dimensional plan, and in the plan for several columns.
@@ -40,7 +40,7 @@ ABLATIONS_SEVERAL = {
 
 def without(changes, x):
     with (
-        mock.patch.dict(candidates.PLANS, {k: replace(v, **changes[0]) for k, v in candidates.PLANS.items()}),
+        mock.patch.dict(constants.PLANS, {k: replace(v, **changes[0]) for k, v in constants.PLANS.items()}),
         mock.patch.dict(race.PLANS, {k: replace(v, **changes[1]) for k, v in race.PLANS.items()}),
     ):
         return ours(x)

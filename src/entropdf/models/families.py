@@ -162,6 +162,7 @@ class EdgedFamily(_Family):
     def __init__(self, form: Form, edge: Edge, quartiles: Array) -> None:
         super().__init__(form, [*edge.priors, (0.0, WEAK)])
         self.edge, self.quartiles, self.skew = edge, quartiles[:: edge.inwards], edge.inwards
+        self.rare |= form is WEIBULL and edge.gap > 0  # it can pass for a normal law with one tail cut off
 
     def _standard(self, theta: Array, x: Array) -> tuple[Array, Any, Any]:
         # Scale and width follow the edge, so that moving it alone leaves the quartiles in place.

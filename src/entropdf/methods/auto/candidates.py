@@ -41,15 +41,17 @@ def traits(fit: Estimate) -> Traits:
     model, freedom = fit.model, max(fit.freedom.sum(), 0)
     network = fit.freedom[model.split :].sum() if isinstance(model, UnitTilt) else 0.0
     smooth, sharp = type(model) is UnitTilt, type(model) is TrainedTilt
+    edges, rows = np.isfinite(model.ends(fit.theta)).sum(), fit.cells.size
     return Traits(
         log_freedom=np.log1p(freedom),
-        log_freedom_by_rows=np.log1p(freedom) * np.log(fit.cells.size / 500),
-        crowding=freedom**2 / fit.cells.size,
+        log_freedom_by_rows=np.log1p(freedom) * np.log(rows / 500),
         penalty=fit.log_likelihood - fit.objective,
         occam=fit.occam,
         reference=freedom - network,
-        edges=np.isfinite(model.ends(fit.theta)).sum(),
+        edges=edges,
+        edges_per_row=edges / rows,
         rare=model.rare,
+        normal=model.name == "normal" and not isinstance(model, UnitTilt),
         mixture=isinstance(model, NormalMixture),
         smooth=smooth,
         smooth_freedom=smooth * network,

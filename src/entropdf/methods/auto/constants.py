@@ -41,12 +41,13 @@ class Traits(NamedTuple):
 
     log_freedom: float  # steep over the first few parameters, so that a classical law is left alone
     log_freedom_by_rows: float  # the same times log(rows / 500), as in BIC
-    crowding: float  # the freedom squared over the rows, as in the corrected AIC
     penalty: float  # the log-prior's distance from its peak
     occam: float  # the log-ratio of the prior's volume to the posterior's
     reference: float  # its freedom
     edges: float  # that are inferred
+    edges_per_row: float  # a few rows suggest edges by chance
     rare: float  # 1 for a family that data seldom follow exactly
+    normal: float  # 1 for a plain normal law, the commonest
     mixture: float  # 1 for a mixture
     smooth: float  # 1 for a smooth network
     smooth_freedom: float
@@ -92,19 +93,20 @@ PLANS = {
 THOROUGH_ABOVE = 2e7  # rows: they hold more detail, and reading them takes longer than the search
 SEARCH = Search()
 PRICES = Traits(
-    log_freedom=1.16,
+    log_freedom=1.08,
     log_freedom_by_rows=1.07,
-    crowding=0.15,
-    penalty=2.07,
-    occam=0.19,
-    reference=0.86,
-    edges=0.57,
-    rare=1.45,
-    mixture=-0.1,
-    smooth=2.12,
-    smooth_freedom=0.32,
-    sharp=4.18,
-    sharp_freedom=1.6,
+    penalty=2.13,
+    occam=0.22,
+    reference=0.76,
+    edges=0.11,
+    edges_per_row=40.0,
+    rare=1.43,
+    normal=-0.53,
+    mixture=-0.15,
+    smooth=2.04,
+    smooth_freedom=0.29,
+    sharp=4.13,
+    sharp_freedom=1.55,
 )
 AVERAGING = Averaging()
 TAILS = Tails()

@@ -64,14 +64,15 @@ LOGISTIC = Form("logistic", special.expit, lambda u: -np.abs(u) - 2 * np.log1p(n
 LAPLACE = Form(
     "Laplace", lambda u: 0.5 - 0.5 * np.sign(u) * np.expm1(-np.abs(u)), lambda u: -np.abs(u) - np.log(2)
 )
-GUMBEL_MIN = Form("", lambda u: -np.expm1(-np.exp(u - 0.3665)), lambda u: u - 0.3665 - np.exp(u - 0.3665))
+GUMBEL = Form("Gumbel", lambda u: np.exp(-np.exp(-u - 0.3665)), lambda u: -u - 0.3665 - np.exp(-u - 0.3665))
+GUMBEL_MIN = Form("", lambda u: -np.expm1(-np.exp(u - 0.3665)), lambda u: GUMBEL.log_density(-u))
 STUDENT = Form(
     "Student's t", lambda u, log_dof: special.stdtr(np.exp(log_dof), u), _student_log_density, ((1.8, 0.7),)
 )
 JOHNSON = Form(
     "Johnson's SU", lambda *at: special.ndtr(_johnson_score(*at)), _johnson_log_density, ((0, 1), (-0.5, 0.5))
 )
-OPEN_FORMS = (NORMAL, STUDENT, LAPLACE, JOHNSON)
+OPEN_FORMS = (NORMAL, STUDENT, LAPLACE, GUMBEL, JOHNSON)
 
 # Laws of u > 0 with a median near 1. `width` is the spread of log u.
 EXPONENTIAL = Form(
@@ -92,7 +93,8 @@ PARETO = Form(
 LOGNORMAL = _of_logarithm("lognormal", NORMAL, 1.0)
 WEIBULL = _of_logarithm("Weibull", GUMBEL_MIN, 1.17)
 LOG_LOGISTIC = _of_logarithm("log-logistic", LOGISTIC, 1.63)
-EDGED_FORMS = (LOGNORMAL, WEIBULL, GAMMA, EXPONENTIAL, PARETO, LOG_LOGISTIC)
+FRECHET = _of_logarithm("Fréchet", GUMBEL, 1.17)
+EDGED_FORMS = (LOGNORMAL, WEIBULL, GAMMA, EXPONENTIAL, PARETO, LOG_LOGISTIC, FRECHET)
 
 UNIFORM = Form("uniform", lambda u: u, np.zeros_like)
 BETA = Form(
@@ -104,7 +106,7 @@ BETA = Form(
     ((0.3, 0.3), (0.3, 0.3)),
 )
 BOXED_FORMS = (UNIFORM, BETA)
-RARE_FORMS = (LAPLACE, JOHNSON, PARETO, LOG_LOGISTIC)
+RARE_FORMS = (LAPLACE, GUMBEL, JOHNSON, PARETO, LOG_LOGISTIC, FRECHET)
 
 
 @dataclass(frozen=True)
@@ -141,7 +143,7 @@ class OpenFamily(_Family):
 
     def __init__(self, form: Form, centre: float, spread: float) -> None:
         super().__init__(form, [(0.0, WEAK), (0.0, WEAK)])
-        self.centre, self.spread = centre, spread
+        self.centre, self.spread, self.skew = centre, spread, int(form is GUMBEL)
 
     def _standard(self, theta: Array, x: Array) -> Array:
         return ((x - self.centre) / self.spread - theta[0]) * np.exp(-theta[1])

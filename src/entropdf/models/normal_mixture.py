@@ -17,7 +17,7 @@ class NormalMixture(Reference):
     def __init__(self, parts: int, centre: float, spread: float, equal_widths: bool = False) -> None:
         self.parts, self.centre, self.spread, self.free = parts, centre, spread, not equal_widths
         self.name = f"a mixture of {parts} normal laws"
-        self.prior_precision = np.r_[np.repeat([0.3, WEAK, 1e8 if equal_widths else 1.0], parts), WEAK]
+        self.prior_precision = np.repeat([0.3, WEAK, 1e8 if equal_widths else 1, WEAK], [parts] * 3 + [1])
         self.prior_mean = np.zeros(3 * parts + 1)
 
     def pack(self, weights: Array, means: Array, widths: Array) -> Array:

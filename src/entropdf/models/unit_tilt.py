@@ -77,7 +77,10 @@ class UnitTilt(Parametric):
         self.split, self.skew = len(reference.prior_mean), reference.skew
         self.prior_mean = np.concatenate([reference.prior_mean, np.zeros(len(precision))])
         self.prior_precision = np.concatenate([reference.prior_precision, precision])
-        self._outputs: Array | None = None
+
+    @cached_property
+    def _outputs(self) -> Array:
+        return self.initial(self.axis.at_cells)
 
     def units(self, theta: Array) -> Units:
         return self.initial
@@ -90,8 +93,6 @@ class UnitTilt(Parametric):
 
     def _energy(self, theta: Array) -> tuple[Array, Array]:
         """Σ λi gi at the cells, and its derivatives."""
-        if self._outputs is None:
-            self._outputs = self.initial(self.axis.at_cells)
         return self.multipliers(theta) @ self._outputs, self._outputs
 
     def masses(self, theta: Array, edges: Array) -> tuple[Array, Array]:

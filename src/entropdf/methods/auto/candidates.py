@@ -1,5 +1,7 @@
 """Fit many one-dimensional candidates, and weigh them."""
 
+from functools import cache
+
 import numpy as np
 
 from entropdf.arrays import Array, softmax
@@ -22,7 +24,10 @@ def fit_candidates(cells: Cells, plan: Plan) -> list[Estimate]:
     leaders = {type(fit.model): fit for fit in reversed(plain)}
     bases = list(dict.fromkeys([*(fit for fit in plain if fit in leaders.values()), *plain]))[: plan.bases]
     jobs = [(base, make_axis(base, scores)) for base in bases for scores in (False, True)]
-    promise, best = np.array([merit(base) for base, _ in jobs]), merit(max(fits, key=lambda fit: fit.akaike))
+    promise, best = (
+        np.repeat([merit(base) for base in bases], 2),
+        merit(max(fits, key=lambda fit: fit.akaike)),
+    )
     forecasts = [
         (min(promise[job] + option.gain, best + SEARCH.forecast_lead) - 1.5 * rank, job, option)
         for job in range(len(jobs))
@@ -80,11 +85,11 @@ def weigh(fits: list[Estimate], most: int) -> tuple[list[Estimate], Array]:
     merits = np.array([merit(fit) for fit in fits])
     best = fits[merits.argmax()]
     weights = softmax(merits / (AVERAGING.temperature * (1 + max(best.freedom.sum(), 0))))
-    allowed = AVERAGING.roughness * roughness(best) + 0.01
+    allowed = cache(lambda: AVERAGING.roughness * roughness(best) + 0.01)
     kept = [
         index
         for index in np.argsort(-weights)[: 2 * most]
         if weights[index] > AVERAGING.least_weight * weights.max()
-        and not (isinstance(fits[index].model, TrainedTilt) and roughness(fits[index]) > allowed)
+        and not (isinstance(fits[index].model, TrainedTilt) and roughness(fits[index]) > allowed())
     ][:most]
     return [fits[index] for index in kept], weights[kept] / weights[kept].sum()

@@ -59,8 +59,8 @@ class Traits(NamedTuple):
 class Averaging:
     """Candidates weigh exp(merit / temperature). The freer the best one is, the less its lead means."""
 
-    temperature: float = 0.29  # times 1 plus the best one's freedom
-    least_weight: float = 0.04  # beside the best one's
+    temperature: float = 0.35  # times 1 plus the best one's freedom. Real data like more than the tuned 0.3
+    least_weight: float = 0.03  # beside the best one's
     roughness: float = 4.0  # times the best one's: a step or a pole in a minor network would show
 
 
@@ -87,7 +87,7 @@ class Groups:
 
 PLANS = {
     "fast": Plan(resolution=24, parts=6, bases=1, smooth=2, sharp=1, units=5, averaged=3, tolerance=1e-3),
-    "normal": Plan(resolution=34, parts=12, bases=3, smooth=7, sharp=3, units=10, averaged=9),
+    "normal": Plan(resolution=34, parts=12, bases=3, smooth=7, sharp=3, units=10, averaged=12),
     "thorough": Plan(resolution=60, parts=20, bases=7, smooth=30, sharp=14, units=16, averaged=30),
 }
 THOROUGH_ABOVE = 2e7  # rows: they hold more detail, and reading them takes longer than the search

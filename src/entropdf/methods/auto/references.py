@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from entropdf.arrays import Array
+from entropdf.arrays import Array, softmax
 from entropdf.methods.auto.constants import SEARCH
 from entropdf.models import families
 from entropdf.models.families import BoxedFamily, Edge, EdgedFamily, OpenFamily
@@ -74,7 +74,7 @@ def fit_mixtures(cells: Cells, most: int, rival: float) -> list[Estimate]:
     frame = cells.quartiles[1], cells.spread
     equal = free = maximise(NormalMixture(1, *frame), np.zeros(4), cells, steps=8)
     fits: list[Estimate] = []
-    best, stale = -np.inf, 0
+    best, stale = free.akaike if free else -np.inf, 0
     for parts in range(2, most + 1):
         if not free or not equal or stale == 2:
             break
@@ -83,7 +83,7 @@ def fit_mixtures(cells: Cells, most: int, rival: float) -> list[Estimate]:
         starts = [*_added(free), _split_worst(free), *([_parts(equal)] if equal else [])]
         free = _best(NormalMixture(parts, *frame), starts, cells, 20)
         fits += [fit for fit in (equal, free) if fit]
-        reached = max((fit.akaike for fit in fits), default=best)
+        reached = max([best, *(fit.akaike for fit in fits)])
         gained = reached > best and reached + 3 * (reached - best) > rival
         best, stale = reached, 0 if gained else stale + 1
     return fits
@@ -105,7 +105,7 @@ def _added(fit: Estimate) -> Iterator[Parts]:
     (weights, means, widths), cells = _parts(fit), fit.cells
     y, counts = cells.centres, cells.expected_counts(fit.masses)
     observed, expected = np.r_[0, np.cumsum(counts)], np.r_[0, np.cumsum(cells.size * fit.masses)]
-    lengths = np.unique(np.geomspace(4, max(len(y) // 2, 4), 10).astype(int))
+    lengths = (4 * max(len(y) / 8, 1) ** (np.arange(10) / 9)).astype(int)
     first = np.arange(0, len(y), 2)
     last = np.minimum(first + lengths[:, None], len(y))
     seen, due = observed[last] - observed[first], expected[last] - expected[first] + 0.05
@@ -125,10 +125,10 @@ def _split_worst(fit: Estimate) -> Parts:
     (weights, means, widths), cells = _parts(fit), fit.cells
     y, counts = cells.centres, cells.expected_counts(fit.masses)
     u = np.clip((y - means[:, None]) / widths[:, None], -30, 30)
-    owned = special.softmax(np.log(weights / widths)[:, None] - u * u / 2, axis=0) * counts
+    owned = softmax(np.log(weights / widths)[:, None] - u * u / 2) * counts
     sizes = owned.sum(1) + 1
     u = np.clip(u, -4, 4)
-    skew, kurtosis = (owned * (u**3 - 3 * u)).sum(1), (owned * (u**4 - 6 * u * u + 3)).sum(1)
+    skew, kurtosis = (owned * u * (u * u - 3)).sum(1), (owned * (u * u * (u * u - 6) + 3)).sum(1)
     k = ((skew**2 / 6 + kurtosis**2 / 24) / sizes).argmax()
     if kurtosis[k] > 0:
         return _split(fit, k, np.sign(skew[k]) * np.array([-0.25, 0.25]), [0.65, 1.3])

@@ -53,7 +53,7 @@ def fit_univariate(data: Observations, effort: Effort, rng: Generator, explain: 
             return fit
         formula = tilted(column, curve, {})
         if piece.reference:
-            reference = tabulate(piece.reference, curve.knots[::4], column.support, 0.1)[0]
+            reference = tabulate(piece.reference, curve.knots[::8], column.support, 0.1)[0]
             formula = tilted(column, reference, {NETWORKS: curve})
         return replace(fit, formula=formula, normaliser_error=quadrature_error(piece.exact, curve))
 

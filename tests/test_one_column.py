@@ -99,6 +99,14 @@ def test_a_minor_heavy_candidate_does_not_take_the_variance():
     assert np.mean(np.abs(np.log(spreads / law.std())) < 0.5) >= 0.8
 
 
+def test_a_trough_between_modes_is_no_heavy_tail():
+    peaks = np.array([[0.0], [30.0]])
+    curve, _ = tabulate(
+        lambda x: np.logaddexp(*(stats.norm.logpdf(x, peaks) - peaks / 30)), np.linspace(-3, 33, 80)
+    )
+    assert curve.right.shape < 0.1
+
+
 KINDS = {
     "plain": lambda r: (r.normal(size=5000), {}),
     "tilted": lambda r: (two_humps(r, 3000), {}),

@@ -124,7 +124,8 @@ def _refine(evaluate: LogDensity, knots: Array, heights: Array, tolerance: float
 def _continuation(knots: Array, heights: Array) -> Tail:
     """The Pareto tail with the last segment's slope, and the power by which the table's outer half falls."""
     peak = knots[segment_masses(knots, heights).argmax()]
-    halfway = np.interp((peak + knots[-1]) / 2, knots, heights)
+    middle = (peak + knots[-1]) / 2  # it may lie in a trough between modes
+    halfway = heights[knots > middle].max(initial=np.interp(middle, knots, heights))
     power = (halfway - heights[-1]) / np.log(2) if heights[-1] > -DEPTH else np.inf
     shape = float(1 / np.clip(power - 1, 0.05, 1e3))
     width, fall = knots[-1] - knots[-2], heights[-2] - heights[-1]

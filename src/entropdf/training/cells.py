@@ -29,11 +29,9 @@ class Cells(Record, saved="cells: edges counts runs inner quartiles grain disper
     @classmethod
     def of(cls, data: Observations, resolution: float = 34) -> "Cells":
         """There are about 1.5 `resolution` cells for each fourth root of the sample size."""
-        (lower, upper), weights, support = (
-            (end[:, 0] for end in data.intervals()),
-            data.weights,
-            data.support[0],
-        )
+        (lower, upper), support = (end[:, 0] for end in data.intervals()), data.support[0]
+        digits, powers = np.frexp(data.weights)  # searches amplify last bits, which rescaling moves
+        weights = np.ldexp(digits.astype(np.float32).astype(float), powers)
         ends, shares = np.r_[lower, upper], np.r_[weights, weights] / 2
         finite = np.isfinite(ends)
         ends, position = np.unique(ends[finite], return_inverse=True)

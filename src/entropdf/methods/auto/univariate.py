@@ -215,7 +215,7 @@ def _describe(fits: list[Estimate], weights: Array, column: Column, sign: int) -
     if isinstance(best, UnitTilt):
         units = len(best.initial)
         text += f", reshaped by a network of {units} unit{'s' * (units > 1)}"
-    elif not isinstance(best, NormalMixture) or weights[0] > 0.5:
+    elif not isinstance(best, NormalMixture):
         text += ", no further structure found"
     if weights[0] < 0.9:
         text += f" ({weights[0]:.0%} of an average of {len(fits)} candidates)"

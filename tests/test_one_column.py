@@ -100,9 +100,9 @@ def test_a_minor_heavy_candidate_does_not_take_the_variance():
 
 
 def test_a_trough_between_modes_is_no_heavy_tail():
-    peaks = np.array([[0.0], [30.0]])
+    peaks = np.array([[0.0], [60.0]])
     curve, _ = tabulate(
-        lambda x: np.logaddexp(*(stats.norm.logpdf(x, peaks) - peaks / 30)), np.linspace(-3, 33, 80)
+        lambda x: np.logaddexp(*(stats.norm.logpdf(x, peaks) - peaks / 30)), np.linspace(-3, 63, 80)
     )
     assert curve.right.shape < 0.1
 

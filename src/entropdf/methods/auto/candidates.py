@@ -38,7 +38,7 @@ def fit_candidates(cells: Cells, plan: Plan) -> list[Estimate]:
             fits.append(fit)
             promise[job] = max(promise[job], merit(fit))
     for job in np.argsort(-promise, kind="stable")[: plan.sharp]:
-        fits += sharp_tilts(*jobs[job], most=plan.units)
+        fits += sharp_tilts(jobs[job][0], jobs[job][1], plan.units)
     return fits
 
 

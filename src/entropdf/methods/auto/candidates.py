@@ -1,5 +1,7 @@
 """Fit many one-dimensional candidates, and weigh them."""
 
+from functools import cache
+
 import numpy as np
 
 from entropdf.arrays import Array, softmax
@@ -22,7 +24,10 @@ def fit_candidates(cells: Cells, plan: Plan) -> list[Estimate]:
     leaders = {type(fit.model): fit for fit in reversed(plain)}
     bases = list(dict.fromkeys([*(fit for fit in plain if fit in leaders.values()), *plain]))[: plan.bases]
     jobs = [(base, make_axis(base, scores)) for base in bases for scores in (False, True)]
-    promise, best = np.array([merit(base) for base, _ in jobs]), merit(max(fits, key=lambda fit: fit.akaike))
+    promise, best = (
+        np.repeat([merit(base) for base in bases], 2),
+        merit(max(fits, key=lambda fit: fit.akaike)),
+    )
     forecasts = [
         (min(promise[job] + option.gain, best + SEARCH.forecast_lead) - 1.5 * rank, job, option)
         for job in range(len(jobs))
@@ -33,7 +38,7 @@ def fit_candidates(cells: Cells, plan: Plan) -> list[Estimate]:
             fits.append(fit)
             promise[job] = max(promise[job], merit(fit))
     for job in np.argsort(-promise, kind="stable")[: plan.sharp]:
-        fits += sharp_tilts(*jobs[job], plan.units)
+        fits += sharp_tilts(jobs[job][0], jobs[job][1], plan.units)
     return fits
 
 
@@ -41,15 +46,17 @@ def traits(fit: Estimate) -> Traits:
     model, freedom = fit.model, max(fit.freedom.sum(), 0)
     network = fit.freedom[model.split :].sum() if isinstance(model, UnitTilt) else 0.0
     smooth, sharp = type(model) is UnitTilt, type(model) is TrainedTilt
+    edges, rows = np.isfinite(model.ends(fit.theta)).sum(), fit.cells.size
     return Traits(
         log_freedom=np.log1p(freedom),
-        log_freedom_by_rows=np.log1p(freedom) * np.log(fit.cells.size / 500),
-        crowding=freedom**2 / fit.cells.size,
+        log_freedom_by_rows=np.log1p(freedom) * np.log(rows / 500),
         penalty=fit.log_likelihood - fit.objective,
         occam=fit.occam,
         reference=freedom - network,
-        edges=np.isfinite(model.ends(fit.theta)).sum(),
+        edges=edges,
+        edges_per_row=edges / rows,
         rare=model.rare,
+        normal=model.name == "normal" and not isinstance(model, UnitTilt),
         mixture=isinstance(model, NormalMixture),
         smooth=smooth,
         smooth_freedom=smooth * network,
@@ -78,11 +85,11 @@ def weigh(fits: list[Estimate], most: int) -> tuple[list[Estimate], Array]:
     merits = np.array([merit(fit) for fit in fits])
     best = fits[merits.argmax()]
     weights = softmax(merits / (AVERAGING.temperature * (1 + max(best.freedom.sum(), 0))))
-    allowed = AVERAGING.roughness * roughness(best) + 0.01
+    allowed = cache(lambda: AVERAGING.roughness * roughness(best) + 0.01)
     kept = [
         index
         for index in np.argsort(-weights)[: 2 * most]
         if weights[index] > AVERAGING.least_weight * weights.max()
-        and not (isinstance(fits[index].model, TrainedTilt) and roughness(fits[index]) > allowed)
+        and not (isinstance(fits[index].model, TrainedTilt) and roughness(fits[index]) > allowed())
     ][:most]
     return [fits[index] for index in kept], weights[kept] / weights[kept].sum()

@@ -41,12 +41,13 @@ class Traits(NamedTuple):
 
     log_freedom: float  # steep over the first few parameters, so that a classical law is left alone
     log_freedom_by_rows: float  # the same times log(rows / 500), as in BIC
-    crowding: float  # the freedom squared over the rows, as in the corrected AIC
     penalty: float  # the log-prior's distance from its peak
     occam: float  # the log-ratio of the prior's volume to the posterior's
     reference: float  # its freedom
     edges: float  # that are inferred
+    edges_per_row: float  # a few rows suggest edges by chance
     rare: float  # 1 for a family that data seldom follow exactly
+    normal: float  # 1 for a plain normal law, the commonest
     mixture: float  # 1 for a mixture
     smooth: float  # 1 for a smooth network
     smooth_freedom: float
@@ -58,8 +59,8 @@ class Traits(NamedTuple):
 class Averaging:
     """Candidates weigh exp(merit / temperature). The freer the best one is, the less its lead means."""
 
-    temperature: float = 0.3  # times 1 plus the best one's freedom
-    least_weight: float = 0.04  # beside the best one's
+    temperature: float = 0.35  # times 1 plus the best one's freedom. Real data like more than the tuned 0.3
+    least_weight: float = 0.03  # beside the best one's
     roughness: float = 4.0  # times the best one's: a step or a pole in a minor network would show
 
 
@@ -86,25 +87,26 @@ class Groups:
 
 PLANS = {
     "fast": Plan(resolution=24, parts=6, bases=1, smooth=2, sharp=1, units=5, averaged=3, tolerance=1e-3),
-    "normal": Plan(resolution=34, parts=12, bases=3, smooth=7, sharp=3, units=10, averaged=9),
+    "normal": Plan(resolution=34, parts=12, bases=3, smooth=7, sharp=3, units=10, averaged=12),
     "thorough": Plan(resolution=60, parts=20, bases=7, smooth=30, sharp=14, units=16, averaged=30),
 }
 THOROUGH_ABOVE = 2e7  # rows: they hold more detail, and reading them takes longer than the search
 SEARCH = Search()
 PRICES = Traits(
-    log_freedom=1.05,
-    log_freedom_by_rows=0.77,
-    crowding=0.5,
-    penalty=1.75,
-    occam=0.37,
-    reference=0.55,
-    edges=0.71,
-    rare=1.42,
-    mixture=-0.41,
-    smooth=2.32,
-    smooth_freedom=0.23,
-    sharp=4.2,
-    sharp_freedom=1.27,
+    log_freedom=1.08,
+    log_freedom_by_rows=1.07,
+    penalty=2.13,
+    occam=0.22,
+    reference=0.76,
+    edges=0.11,
+    edges_per_row=40.0,
+    rare=1.43,
+    normal=-0.53,
+    mixture=-0.15,
+    smooth=2.04,
+    smooth_freedom=0.29,
+    sharp=4.13,
+    sharp_freedom=1.55,
 )
 AVERAGING = Averaging()
 TAILS = Tails()

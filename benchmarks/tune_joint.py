@@ -19,7 +19,7 @@ import entropdf
 from entropdf.density.points import log_density
 from entropdf.methods.auto import multivariate
 from entropdf.methods.auto.blending import blend, weigh
-from entropdf.methods.auto.joint_constants import BLENDING
+from entropdf.methods.auto.constants import BLENDING
 
 TESTS = 3000
 HOPELESS = 60  # nats behind the best

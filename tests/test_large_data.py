@@ -18,7 +18,7 @@ import entropdf
 from entropdf import DataError
 from entropdf.data import source
 from entropdf.methods.auto import race, refinement
-from entropdf.methods.auto.joint_constants import JOINT_PLANS
+from entropdf.methods.auto.constants import JOINT_PLANS
 from entropdf.methods.auto.refinement import Refinement
 
 TRUTH = stats.multivariate_normal([5, 0, 0], [[1, 0.5, 0.2], [0.5, 1, 0.5], [0.2, 0.5, 1]])

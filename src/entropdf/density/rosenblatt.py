@@ -11,8 +11,8 @@ from entropdf.data.table import ColumnKey
 from entropdf.density.model import Model
 from entropdf.errors import DataError
 from entropdf.methods.auto.chains import chain_orders, fit_chain
+from entropdf.methods.auto.constants import JOINT_PLANS
 from entropdf.methods.auto.coordinates import Coordinates
-from entropdf.methods.auto.joint_constants import JOINT_PLANS
 from entropdf.models.law import Law
 from entropdf.parallel import one_blas_thread
 from entropdf.progress import progress

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from entropdf.arrays import Array, Generator
 from entropdf.models import normal
@@ -38,7 +39,8 @@ def mixture_parameters(outputs: Any, parts: int) -> tuple[Any, Any, Any]:
 
 def describe_pieces(edges: Array, ordered: bool) -> tuple[Array, Array]:
     """Each piece's log-probability under the standard normal, and its mean score there."""
-    log_masses = normal.log_mass(edges[:-1], edges[1:]).clip(-40)
+    tails = np.copysign(special.ndtr(-np.abs(edges)), -edges)  # the cdf, less 1 past the middle
+    log_masses = np.log(np.maximum(np.diff(tails, axis=0) + np.diff(np.signbit(tails), axis=0), 1e-17))
     heights = np.exp(normal.log_density(edges))
     means = np.clip((heights[:-1] - heights[1:]) * np.exp(-log_masses), edges[:-1], edges[1:])
     return log_masses, means.clip(-8, 8) * ordered

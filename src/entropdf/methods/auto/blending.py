@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from entropdf.arrays import Array, logsumexp, softmax
-from entropdf.methods.auto.joint_constants import BLENDING, Blending, Family
+from entropdf.methods.auto.constants import BLENDING, Blending, Family
 from entropdf.methods.base import Fit
 from entropdf.models.compound import Stack
 from entropdf.models.law import Law

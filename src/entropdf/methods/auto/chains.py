@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from entropdf.arrays import Array, Generator
-from entropdf.methods.auto.joint_constants import SELECTION
+from entropdf.methods.auto.constants import SELECTION
 from entropdf.methods.auto.margins import Margin
 from entropdf.methods.auto.ordering import ORDERING_ROWS, best_orders, entropy
 from entropdf.methods.base import Effort

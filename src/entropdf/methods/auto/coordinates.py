@@ -7,9 +7,9 @@ import numpy as np
 from entropdf.arrays import Array, Generator
 from entropdf.data.observations import Observations
 from entropdf.errors import DataError
+from entropdf.methods.auto.constants import FENCES
 from entropdf.methods.auto.fences import Tails, without_far_bounds
 from entropdf.methods.auto.imputation import impute
-from entropdf.methods.auto.joint_constants import FENCES
 from entropdf.methods.auto.margins import Margin
 from entropdf.methods.auto.periodic import unroll
 from entropdf.methods.base import Effort

@@ -7,7 +7,7 @@ from scipy import optimize
 
 from entropdf.arrays import Array
 from entropdf.data.observations import Observations
-from entropdf.methods.auto.joint_constants import FENCES
+from entropdf.methods.auto.constants import FENCES
 from entropdf.methods.auto.margins import located
 from entropdf.models.curve import Curve
 from entropdf.models.warps import Fence

@@ -10,7 +10,7 @@ import numpy as np
 
 from entropdf.arrays import Array, Generator, logsumexp
 from entropdf.methods.auto.chains import ChainFit
-from entropdf.methods.auto.joint_constants import BLENDING, NETWORKS, JointPlan
+from entropdf.methods.auto.constants import BLENDING, NETWORKS, JointPlan
 from entropdf.models.chain import Chain
 from entropdf.models.heads import PLAIN_SHARE, Head, describe_pieces
 from entropdf.models.link import Link, LinkLaws

@@ -7,7 +7,7 @@ import numpy as np
 from entropdf.arrays import Array, Generator
 from entropdf.data.column import Column
 from entropdf.data.observations import Observations
-from entropdf.methods.auto.joint_constants import NETWORKS
+from entropdf.methods.auto.constants import NETWORKS
 from entropdf.methods.auto.univariate import fit_univariate
 from entropdf.methods.base import Effort
 from entropdf.models.curve import Curve

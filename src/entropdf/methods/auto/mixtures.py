@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from entropdf.arrays import Array, Generator
-from entropdf.methods.auto.joint_constants import BLENDING
+from entropdf.methods.auto.constants import BLENDING
 from entropdf.models.student_mixture import StudentMixture
 from entropdf.training.em import Expectation, Mixtures, Shrinkage, split
 from entropdf.training.validation import held_out, robust_mean

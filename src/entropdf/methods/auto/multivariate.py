@@ -11,8 +11,8 @@ from entropdf.arrays import Array, Generator
 from entropdf.data.observations import Observations
 from entropdf.errors import DataError
 from entropdf.methods.auto.blending import blend
+from entropdf.methods.auto.constants import JOINT_PLANS, JointPlan
 from entropdf.methods.auto.coordinates import Coordinates
-from entropdf.methods.auto.joint_constants import JOINT_PLANS, JointPlan
 from entropdf.methods.auto.margins import Margin
 from entropdf.methods.auto.race import STAGES, Race
 from entropdf.methods.auto.refinement import Refinement, tested

@@ -9,7 +9,7 @@ import numpy as np
 from entropdf.arrays import Array, Generator
 from entropdf.methods.auto.blending import Candidate
 from entropdf.methods.auto.chains import ChainFit, chain_orders, fit_chain
-from entropdf.methods.auto.joint_constants import Family, JointPlan
+from entropdf.methods.auto.constants import Family, JointPlan
 from entropdf.methods.auto.margins import Margin
 from entropdf.methods.auto.mixtures import MixtureFit, grow_mixtures
 from entropdf.methods.auto.refinement import Refinement
@@ -23,7 +23,6 @@ from entropdf.training.validation import robust_mean
 
 STAGES = 5
 CELL_ROWS = 2000
-CLOSE_ORDERS = 0.1  # nats a row
 MAX_TILT_ERROR = 0.003
 
 
@@ -51,7 +50,11 @@ class _Mixtures:
 
     def __init__(self, race: "Race", view: _View) -> None:
         self.race, self.view = race, view
-        folds = race.plan.folds if race.size < 4000 else max((race.plan.folds + 1) // 2, 2)
+        folds = (
+            race.plan.folds
+            if race.size < 4000 and not race.mostly_cells
+            else max((race.plan.folds + 1) // 2, 2)
+        )
         self._growth, self.fits = grow_mixtures(view.x, race.weights, folds, race.rng), list[MixtureFit]()
         self._candidates: list[Candidate] = []
 
@@ -112,6 +115,11 @@ class Race:
         self.candidates: list[Candidate] = []
         self.columns = tuple(margin.encoding.column for margin in margins)
         self.smooth = not any(self.columns)
+        ends = [
+            margin.encoding.cell_around(values[:CELL_ROWS])
+            for margin, values in zip(margins, x.T, strict=True)
+        ]
+        self.mostly_cells = np.any([lower < upper for lower, upper in ends], axis=0).mean() > 0.2
         self._gentle = self._view(tuple(margin.warps[0] for margin in margins))
         scores = self._view(tuple(margin.curve for margin in margins), " of the columns' normal scores")
         views = [self._gentle] + [scores] * any(margin.warps[0] is not margin.curve for margin in margins)
@@ -125,7 +133,7 @@ class Race:
             self._add_networks()
         advance()
         for mixtures in sorted(self._mixtures, key=lambda mixtures: -mixtures.score):
-            mixtures.grow(plan.parts)
+            mixtures.grow(min(plan.parts, plan.cell_parts) if self.mostly_cells else plan.parts)
         advance()
         if self.smooth and self.dim <= plan.tilted and self.size >= 100:
             self._fit_tilt()
@@ -172,7 +180,7 @@ class Race:
         fits = [
             (fit_chain(self.x, weights, order, self.margins, plan.groups, effort, rng), plain)
             for order, entropy in orders
-            if entropy < least + CLOSE_ORDERS or self.dim == 2
+            if entropy < least + plan.close_orders or self.dim == 2
         ]
         rotate = self.smooth and self.dim <= plan.rotated and self.size >= 30 * self.dim
         if rotate and (frame := best_frame(self._gentle.x, least, rng)) is not None:

@@ -7,7 +7,7 @@ import numpy as np
 from entropdf.arrays import Array, Generator, in_blocks
 from entropdf.data.column import Column
 from entropdf.methods.auto.blending import Candidate
-from entropdf.methods.auto.joint_constants import Family
+from entropdf.methods.auto.constants import Family
 from entropdf.models.cell_mixture import warped_mixture
 from entropdf.models.chain import Chain
 from entropdf.models.compound import Margins, Warped, to_scores

@@ -167,8 +167,9 @@ class LinkNetworks:
     batch: int = 128
     steps: int = 40  # in a round
     gain: float = 0.8  # the spread of the first layer at the start
-    rate: float = 0.02
-    decay: float = 100.0  # the weight decay, times the number of rows
+    rate: float = 0.03
+    decay: float = 400.0  # the weight decay, times the number of rows
+    most_decay: float = 0.3
     patience: int = 3  # rounds without a gain before the rate is halved
     worthwhile: float = 5e-4  # nats a row: the least gain that counts
     price: float = 1.5  # nats for each member, whose stopping point flatters it

@@ -149,7 +149,7 @@ def _with_network(
             task.batch(draw(NETWORKS.steps, NETWORKS.batch)),
             schedule.rate * min(1, size / 1000) ** 0.5,
             averaging,
-            min(NETWORKS.decay / size, 2),
+            min(NETWORKS.decay / size, NETWORKS.most_decay),
         )
         for _ in range(plan.rounds)
     )

@@ -19,30 +19,20 @@ from matplotlib.figure import Figure
 from peers import ours, peers_for
 from scipy.stats import gmean
 
-from entropdf.methods.auto import constants, race
+from entropdf.methods.auto.constants import JOINT_PLANS, PLANS
 
-NO_TILTS = {"smooth": 0, "sharp": 0}
-# What to change in the one-dimensional plan, and in the plan for several columns.
-ABLATIONS_ONE = {
-    "all networks": (NO_TILTS, {}),
-    "smooth networks": ({"smooth": 0}, {}),
-    "sharp networks": ({"sharp": 0}, {}),
-    "normal mixtures": ({"parts": 1}, {}),
-}
-ABLATIONS_SEVERAL = {
-    "all networks": (NO_TILTS, {"groups": 0, "networks": 0, "tilted": 0}),
-    "the links' deep networks": ({}, {"networks": 0}),
-    "the tilted normal law": ({}, {"tilted": 0}),
-    "rotations": ({}, {"rotated": 0}),
-    "mixtures": ({}, {"parts": 1}),
-}
+# What to change in the plans for one column, and in those for several. `tune.py` and `tune_joint.py` ablate
+# the other parts, on more laws.
+ABLATIONS_ONE = {"networks": ({"smooth": 0, "sharp": 0}, {})}
+ABLATIONS_SEVERAL = {"the links' networks": ({}, {"networks": False}), "mixtures": ({}, {"parts": 1})}
 
 
 def without(changes, x):
-    with (
-        mock.patch.dict(constants.PLANS, {k: replace(v, **changes[0]) for k, v in constants.PLANS.items()}),
-        mock.patch.dict(race.PLANS, {k: replace(v, **changes[1]) for k, v in race.PLANS.items()}),
-    ):
+    one, several = (
+        {effort: replace(plan, **change) for effort, plan in plans.items()}
+        for plans, change in zip((PLANS, JOINT_PLANS), changes, strict=True)
+    )
+    with mock.patch.dict(PLANS, one), mock.patch.dict(JOINT_PLANS, several):
         return ours(x)
 
 
@@ -107,7 +97,7 @@ if __name__ == "__main__":
         run("Marron and Wand", MARRON_WAND, (200, 2000), 2, ABLATIONS_ONE)
         run("Berlinet and Devroye", BERLINET_DEVROYE, (200, 2000), 2, ABLATIONS_ONE)
     if "several" in parts:
-        run("Random laws", RANDOM, (500, 4000), 1, ABLATIONS_SEVERAL)
+        run("Random laws", RANDOM, (500, 4000), 1, {})
     if "modes" in parts:
         run("Two modes", TWO_MODES, (4000,), 1, ABLATIONS_SEVERAL)
     if "gallery" in parts:

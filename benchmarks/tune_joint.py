@@ -2,7 +2,8 @@
 
     python benchmarks/tune_joint.py races.pickle
 
-The races run once, in about ten minutes, and are kept in that file. The results go in `methods/auto/constants.py`.
+The races run once, in a few minutes, and are kept in that file. The results go in
+`methods/auto/constants.py`.
 """
 
 import argparse
@@ -95,7 +96,7 @@ SHAPES = (
 
 
 def race(law, rows, seed):
-    """The candidates, their rows' weights, and each one's density over the truth's at draws from the truth."""
+    """The candidates, the rows' weights, and each candidate's density over the truth's at its draws."""
     x, tests = (law.sample(n, np.random.default_rng([n, seed])) for n in (rows, TESTS))
     with mock.patch.object(multivariate, "blend", wraps=blend) as blended:
         columns = entropdf.fit(x, rng=seed).columns
@@ -165,7 +166,7 @@ ABLATIONS = {
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cache", type=Path, help="a file of your own making, which is made if it is missing")
-    parser.add_argument("--laws", type=int, default=132)
+    parser.add_argument("--laws", type=int, default=48)
     parser.add_argument("--tune", action="store_true", help="search for better constants too")
     options = parser.parse_args()
     if not options.cache.exists():

@@ -1,4 +1,4 @@
-"""The contract of the default on every kind of column: its density, draws, marginals, conditionals and boxes agree.
+"""The default's contract on every kind of column: density, draws, marginals, conditionals and boxes agree.
 
 Each model is of one discrete or part-discrete column `a`, a continuous `y` that depends on it, and a flag.
 """

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from entropdf.density.storage import load
     from entropdf.fitting import fit
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Names load on first use, so that `--help` and `load` never wait for JAX or Matplotlib.
 _HOMES = {

@@ -9,8 +9,8 @@ from entropdf.data.files.arrow import distinct_cells, to_floats
 from entropdf.data.files.cells import FLAGS, MISSING, Kind, kind_of
 from entropdf.data.files.grid import Grid
 from entropdf.data.files.numbers import NumberReader
+from entropdf.data.files.row_filter import SUMMARY
 from entropdf.data.files.separator import SPACES
-from entropdf.data.files.sieve import SUMMARY
 from entropdf.data.files.source import Block, Request
 from entropdf.errors import DataError
 

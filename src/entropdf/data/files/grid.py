@@ -9,7 +9,7 @@ from entropdf.data.files.cells import MISSING, TRUTHS, Kind, Row, proven_mark
 from entropdf.data.files.layout import find_layout
 from entropdf.data.files.numbers import NumberReader
 from entropdf.data.files.options import ReadOptions
-from entropdf.data.files.sieve import RowSieve, without_bare_total
+from entropdf.data.files.row_filter import RowFilter, without_bare_total
 from entropdf.data.files.source import Block, Request, unique_names
 from entropdf.data.files.words import LabelReader
 from entropdf.data.labels import BOOLEANS, Labels
@@ -34,7 +34,7 @@ class Grid:
             self.notes.append(f"Skipped {count} of titles, units or comments above the data{names}.")
         self.names = unique_names(layout.names, self.notes)
         self.kinds = tuple(layout.kinds)
-        self._sample = self._sieve(lenient=True).data_rows(layout.first_rows)
+        self._sample = self._row_filter(lenient=True).data_rows(layout.first_rows)
         numeric = [column for column, kind in enumerate(self.kinds) if kind is Kind.NUMBER]
         marks = {proven_mark(cells[column] for _, cells in self._sample[:300]) for column in numeric} - {None}
         self.file_mark = marks.pop() if len(marks) == 1 else None
@@ -55,20 +55,22 @@ class Grid:
         return self.convert(self._sample, request, self.readers(request))[1]
 
     def blocks(self, request: Request) -> Iterator[Block]:
-        sieve, readers = self._sieve(request.lenient), self.readers(request)
+        row_filter, readers = self._row_filter(request.lenient), self.readers(request)
         for name, words in request.labelled.items():
-            sieve.keep_levels(self.names.index(name), words.fitted)
-        blocks = self._blocks(request, sieve, readers)
+            row_filter.keep_levels(self.names.index(name), words.fitted)
+        blocks = self._blocks(request, row_filter, readers)
         yield from blocks if request.originals else without_bare_total(blocks, self.notes)
-        self.notes += sieve.notes() + [note for reader in readers for note in reader.notes()]
+        self.notes += row_filter.notes() + [note for reader in readers for note in reader.notes()]
         if commas := [reader.name for reader in readers if reader.mark == ","]:
             self.notes.append(f"Read a comma as the decimal mark in {', '.join(map(repr, commas))}.")
 
-    def _blocks(self, request: Request, sieve: RowSieve, readers: list[NumberReader]) -> Iterable[Block]:
+    def _blocks(
+        self, request: Request, row_filter: RowFilter, readers: list[NumberReader]
+    ) -> Iterable[Block]:
         raise NotImplementedError
 
-    def _sieve(self, lenient: bool) -> RowSieve:
-        return RowSieve(self.layout, self.options, self.unit, lenient)
+    def _row_filter(self, lenient: bool) -> RowFilter:
+        return RowFilter(self.layout, self.options, self.unit, lenient)
 
     def readers(self, request: Request) -> list[NumberReader]:
         return [

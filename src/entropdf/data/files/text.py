@@ -14,8 +14,8 @@ from entropdf.data.files.cells import Row
 from entropdf.data.files.grid import Grid
 from entropdf.data.files.numbers import NumberReader
 from entropdf.data.files.options import ReadOptions, option
+from entropdf.data.files.row_filter import RowFilter
 from entropdf.data.files.separator import SPACES, find_separator, split_lines
-from entropdf.data.files.sieve import RowSieve
 from entropdf.data.files.source import HEAD_ROWS, Block, NoRowsError, Request
 from entropdf.errors import DataError
 
@@ -85,7 +85,9 @@ class TextFile(Grid):
             if taken >= count:
                 return
 
-    def _blocks(self, request: Request, sieve: RowSieve, readers: list[NumberReader]) -> Iterator[Block]:
+    def _blocks(
+        self, request: Request, row_filter: RowFilter, readers: list[NumberReader]
+    ) -> Iterator[Block]:
         with self._open() as stream:
             for _ in range(self._skipped_lines):
                 stream.readline()
@@ -93,10 +95,12 @@ class TextFile(Grid):
             size = ARROW_ABOVE_CHARACTERS // 4  # the first chunk settles the decimal marks
             while chunk := stream.read(size) + _read_line(stream):
                 size, block = CHUNK_CHARACTERS, None
-                if len(chunk) > ARROW_ABOVE_CHARACTERS and sieve.in_data:
+                if len(chunk) > ARROW_ABOVE_CHARACTERS and row_filter.in_data:
                     from entropdf.data.files.clean_text import read_clean
 
-                    block = read_clean(chunk, self, self.separator, request, readers, sieve.has_summaries)
+                    block = read_clean(
+                        chunk, self, self.separator, request, readers, row_filter.has_summaries
+                    )
                 if block is not None:
                     line += chunk.count("\n")
                     yield block
@@ -104,7 +108,7 @@ class TextFile(Grid):
                 lines = io.StringIO(chunk).readlines()
                 rows = self._rows(lines, stream, line)
                 while some := list(islice(rows, 20_000)):
-                    yield self.convert(sieve.data_rows(some), request, readers)
+                    yield self.convert(row_filter.data_rows(some), request, readers)
                 line += len(lines)
 
 

@@ -14,7 +14,7 @@ from entropdf.data.files.cells import Kind, Native, Row
 from entropdf.data.files.grid import Grid
 from entropdf.data.files.numbers import NumberReader
 from entropdf.data.files.options import ReadOptions, option
-from entropdf.data.files.sieve import RowSieve
+from entropdf.data.files.row_filter import RowFilter
 from entropdf.data.files.source import BATCH_CELLS, HEAD_ROWS, Block, NoRowsError, Request, damage_as_error
 from entropdf.errors import DataError
 
@@ -40,10 +40,12 @@ class Sheet(Grid):
             for line, cells in enumerate(self._sheet.iter_rows() if self._sheet.height else (), 1):
                 yield line, [_as_text(cell) for cell in cells]
 
-    def _blocks(self, request: Request, sieve: RowSieve, readers: list[NumberReader]) -> Iterator[Block]:
+    def _blocks(
+        self, request: Request, row_filter: RowFilter, readers: list[NumberReader]
+    ) -> Iterator[Block]:
         rows = islice(self._rows(), len(self.layout.above), None)
         while some := list(islice(rows, 1 + BATCH_CELLS // 4 // self._sheet.width)):
-            yield self.convert(sieve.data_rows(some), request, readers)
+            yield self.convert(row_filter.data_rows(some), request, readers)
 
 
 def _as_text(cell: Any) -> str:

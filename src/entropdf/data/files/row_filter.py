@@ -25,7 +25,7 @@ _is_sure_summary = re.compile(rf"(?i)({_TOTAL}|{_STATISTIC}){_END}").match  # un
 _is_prose = re.compile(r"(?i).*(:| .* ).*|\W+|end|eof|\(.*\)").fullmatch
 
 
-class RowSieve:
+class RowFilter:
     """Sees the rows of one pass in order, and keeps count of those that it leaves out."""
 
     def __init__(self, layout: Layout, options: ReadOptions, unit: str, lenient: bool) -> None:

@@ -1,12 +1,14 @@
 """A density as an OpenTURNS distribution."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from entropdf.arrays import Array
-from entropdf.density.density import Density
 from entropdf.errors import DataError
+
+if TYPE_CHECKING:
+    from entropdf.density.density import Density
 
 try:
     import openturns as ot
@@ -17,7 +19,7 @@ BEYOND_RANGE = 1e-14  # the mass past each end of the numerical range, as for Op
 MAX_SUPPORT = 10_000_000
 
 
-def to_openturns(density: Density) -> Any:
+def to_openturns(density: "Density") -> Any:
     if density.kinds == ("category",):
         levels = np.array(density.columns[0].atoms)
         finite = getattr(ot, "FiniteDiscreteDistribution", ot.UserDefined)  # its name in older releases
@@ -32,7 +34,7 @@ def to_openturns(density: Density) -> Any:
 class _Adapter(ot.PythonDistribution):
     """OpenTURNS asks for draws in bulk, and for everything else one point at a time."""
 
-    def __init__(self, density: Density) -> None:
+    def __init__(self, density: "Density") -> None:
         super().__init__(density.dim)
         self.density = density
 

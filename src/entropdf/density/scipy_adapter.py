@@ -1,16 +1,18 @@
 """A density as a frozen SciPy distribution."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import stats
 
 from entropdf.arrays import Array
-from entropdf.density.density import Density
 from entropdf.density.moments import MARGIN, weighted_points
 
+if TYPE_CHECKING:
+    from entropdf.density.density import Density
 
-def to_scipy(density: Density) -> Any:
+
+def to_scipy(density: "Density") -> Any:
     if density.dim > 1:
         return _Multivariate(density)
     if density.kinds == ("category",):
@@ -29,7 +31,7 @@ def _generator(random_state: Any) -> np.random.Generator:
 class _Univariate:
     """What a continuous and a discrete law share."""
 
-    def __init__(self, density: Density, **parameters: Any) -> None:
+    def __init__(self, density: "Density", **parameters: Any) -> None:
         column = density.columns[0]
         # A continuous law's cdf is 0 at its lower end, so a point mass there must lie just inside.
         low = np.nextafter(column.low, -np.inf) if column.low in column.atoms else column.low
@@ -105,7 +107,7 @@ class _Count(_Univariate, stats.rv_discrete):
 class _Multivariate:
     """The calls of a frozen `multivariate_normal`. SciPy has no public base class for them."""
 
-    def __init__(self, density: Density) -> None:
+    def __init__(self, density: "Density") -> None:
         self.density, self.dim = density, density.dim
         self.pdf, self.logpdf, self.entropy = density.pdf, density.logpdf, density.entropy
         if "continuous" not in density.kinds:

@@ -13,6 +13,7 @@ from entropdf.data.ties import tally
 PERIODS = (2, 4, 5, 10, 20, 50, 100, 200, 500, 1000)  # in steps of the grid
 EVIDENCE = 8.0  # nats
 MAX_ROWS = 50_000  # that heaps are read from
+BANDS, NEIGHBOURHOOD = 256, 0.015  # the latter in mass
 LEAST_REPEATS = 0.02  # of the rows
 
 
@@ -67,9 +68,24 @@ def find_heaps(column: Column, values: Array, draw: Callable[[], Array]) -> Arra
     edges = np.r_[draws[0], np.c_[starts, stops].ravel(), draws[-1]]
     smooth, seen = np.interp(edges, draws, levels), np.r_[np.c_[0 * repeats, repeats].ravel(), 0]
     counts, _ = own_shares(seen, len(values) * np.diff(smooth), np.maximum(np.diff(edges) / width, 1))
+    counts = _without_drift(counts / counts.sum(), smooth)
     marks = np.linspace(0, len(draws) - 1, 33).astype(int)  # so that long gaps keep their shape
     starts, stops, places = starts[repeats > 1], stops[repeats > 1], places[repeats > 1]
     marks = draws[marks][starts.searchsorted(draws[marks], "right") == stops.searchsorted(draws[marks])]
     sources, targets = np.r_[starts, starts, stops, stops, marks], np.r_[starts, places, places, stops, marks]
     sources = np.interp(np.interp(sources, edges, np.r_[0, np.cumsum(counts)] / counts.sum()), levels, draws)
     return np.sort([sources, targets])
+
+
+def _without_drift(shares: Array, smooth: Array) -> Array:
+    """Rescaled to the smooth law's mass in every neighbourhood, whose cdf at the pieces' edges is `smooth`.
+
+    A draw then moves to a heap nearby and no further, which leaves its ties to other columns alone.
+    """
+    places = np.minimum((smooth[1:] + smooth[:-1]) / 2 * BANDS, BANDS - 1).astype(int)
+    offsets = (np.arange(BANDS) - np.arange(BANDS)[:, None]) / BANDS
+    kernel = np.exp(-0.5 * (offsets / max(NEIGHBOURHOOD, 1.5 * shares.max())) ** 2)
+    wanted = kernel @ np.bincount(places, np.diff(smooth), BANDS)
+    for _ in range(4):
+        shares = shares * (wanted / (kernel @ np.bincount(places, shares, BANDS) + 1e-300))[places]
+    return shares

@@ -68,7 +68,7 @@ def find_heaps(column: Column, values: Array, draw: Callable[[], Array]) -> Arra
     edges = np.r_[draws[0], np.c_[starts, stops].ravel(), draws[-1]]
     smooth, seen = np.interp(edges, draws, levels), np.r_[np.c_[0 * repeats, repeats].ravel(), 0]
     counts, _ = own_shares(seen, len(values) * np.diff(smooth), np.maximum(np.diff(edges) / width, 1))
-    counts = _without_drift(counts / counts.sum(), smooth)
+    counts = _without_drift(counts / counts.sum(), np.asarray(smooth))
     marks = np.linspace(0, len(draws) - 1, 33).astype(int)  # so that long gaps keep their shape
     starts, stops, places = starts[repeats > 1], stops[repeats > 1], places[repeats > 1]
     marks = draws[marks][starts.searchsorted(draws[marks], "right") == stops.searchsorted(draws[marks])]

@@ -1,11 +1,12 @@
 """Fit the links of a chain by regression, each with a one-column fit for its residuals."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from entropdf.arrays import Array, Generator
-from entropdf.methods.auto.constants import SELECTION
+from entropdf.methods.auto.constants import NETWORKS, SELECTION
 from entropdf.methods.auto.margins import Margin
 from entropdf.methods.auto.ordering import ORDERING_ROWS, best_orders, entropy
 from entropdf.methods.base import Effort
@@ -14,6 +15,7 @@ from entropdf.models.chain import Chain
 from entropdf.models.compound import to_scores
 from entropdf.models.curve import Curve
 from entropdf.models.link import Link
+from entropdf.models.tabulate import tabulate
 from entropdf.training.additive import Design, Regression, regress
 
 TRIAL_ROWS = 2000
@@ -25,6 +27,8 @@ class ChainFit:
     held_out: Array  # an estimate of each row's log-density had it been left out
     parameters: float
     spread: float = 0.0  # nats a row between the members of its networks
+    # For links whose residuals have modes or shoulders: a plain location, on which networks do better.
+    plain: Mapping[int, Link] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,7 @@ def fit_chain(
     design = Design(np.vstack([magnitudes, scores]).T, levels)
     trial = design.first(TRIAL_ROWS) if len(z) > 2 * TRIAL_ROWS else None
     nothing = Additive(design.inputs, 0.0, np.zeros(2 * dim))
-    links, held_out, parameters = [], np.zeros(len(x)), 0.0
+    links, held_out, parameters, plain = [], np.zeros(len(x)), 0.0, {}
     for j, margin in enumerate(margins):
         alone = margin.curve.log_density(z[:, j]) - margin.parameters / size
         options = [(Link(None, nothing, nothing, margin.curve), alone, margin.parameters)]
@@ -80,6 +84,7 @@ def fit_chain(
             if design.varies(k) or design.level_counts.get(k, 0) > 1
         ]
         targets = [] if margin.encoding.is_unordered or not j else _targets(z[:, j], margin, design, j, size)
+        gentlest = targets[:1]
         if len(targets) > 1 and trial:
             targets = _promising(trial, targets, weights, parents, rounds)
         fits = [
@@ -95,13 +100,30 @@ def fit_chain(
                 options.append((link, tested, fit.freedom + residual.parameters))
         link, tested, count = max(options, key=lambda option: option[1] @ weights)
         links.append(replace(link, encoding=margin.encoding))
+        if gentlest and not margin.encoding.column and _kurtosis(link.residual) < NETWORKS.flat_kurtosis:
+            plain[j] = _plain_link(
+                design, gentlest[0], weights, parents, replace(links[j], log_scale=nothing)
+            )
         held_out += tested
         parameters += count
     chain = Chain(np.eye(dim)[order], design.inputs, tuple(links))
     for laws, values in chain.along(x) if any(margin.encoding.column for margin in margins) else ():
         u, log_slopes = laws.score(values)  # the regression saw a place within each cell, and a link does not
         held_out += laws.logpdf(values) - laws.of_scores.log_density(u) - log_slopes
-    return ChainFit(chain, held_out, parameters)
+    return ChainFit(chain, held_out, parameters, plain=plain)
+
+
+def _kurtosis(curve: Curve) -> float:
+    values = curve.ppf((np.arange(200) + 0.5) / 200)
+    return float(np.mean((values - values.mean()) ** 4) / values.var() ** 2)
+
+
+def _plain_link(design: Design, target: _Target, weights: Array, parents: list[int], link: Link) -> Link:
+    """A linear location and a normal residual, whose tails turn exponential far out."""
+    fit = regress(design, target.values, weights, target.linear, parents, 0, SELECTION)
+    spread = np.std(fit.residuals * np.exp(fit.log_scales))
+    residual = tabulate(lambda x: -25 * np.hypot(1, x / spread / 5), spread * np.linspace(-3, 3, 9))[0]
+    return replace(link, warp=target.warp, location=fit.location, residual=residual)
 
 
 def _targets(values: Array, margin: Margin, design: Design, j: int, size: float) -> list[_Target]:

@@ -163,6 +163,7 @@ class LinkNetworks:
     parts: int = 5  # of the reference mixture
     parents: int = 10  # columns that a network reads, at most
     pieces: int = 47  # of the tilt of an ordered column, at most
+    flat_kurtosis: float = 2.4  # of residuals; below it, networks are tried on a plain regression first
     least_cell: float = 8  # rows, for a value to be a piece of its own
     batch: int = 128
     steps: int = 40  # in a round

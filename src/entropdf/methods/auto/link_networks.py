@@ -184,7 +184,7 @@ def _for_links(
     all_links: bool,
     rng: Generator,
 ) -> tuple[Chain, Any]:
-    """Train the links side by side. Gives the chain of the new links, and the sum of their gains."""
+    """Train the links side by side. Gives the chain of the new links, and the gains of each."""
 
     jobs = [
         (j, laws, values, (laws.link.head and laws.link.head.parents) or _parents(laws, values, j), own)
@@ -219,13 +219,25 @@ def _for_links(
 
     results = dict(zip((job[0] for job in jobs), on_all_cores(run, jobs, fewest=2), strict=True))
     links, gains = zip(*(results.get(j, (link, 0.0)) for j, link in enumerate(chain.links)), strict=True)
-    return replace(chain, links=tuple(links)), sum(gains)
+    return replace(chain, links=tuple(links)), list(gains)
 
 
 def add_networks(fit: ChainFit, x: Array, weights: Array, plan: JointPlan, rng: Generator) -> ChainFit:
     share = min(0.8 / plan.members, max(0.4 / plan.members, 300 / len(x)), 3000 / len(x))
     tests = held_out(len(x), plan.members, share)
-    chain, gains = _for_links(partial(_with_network, weights, tests, plan), fit.chain, x, plan.networks, rng)
+    work, plain = partial(_with_network, weights, tests, plan), dict(fit.plain) if plan.networks else {}
+    while True:  # later links read a link's residuals, so they are trained again if it changes back
+        base = replace(fit.chain, links=tuple(plain.get(j, link) for j, link in enumerate(fit.chain.links)))
+        chain, by_link = _for_links(work, base, x, plan.networks, rng)
+        for j, ((new, z), (old, _)) in enumerate(
+            zip(base.along(x), fit.chain.along(x), strict=True) if plain else ()
+        ):
+            if j in plain:
+                by_link[j] = by_link[j] + np.r_[(new.logpdf(z) - old.logpdf(z)) * tests.any(0), 0]
+        if not (worse := [j for j in plain if by_link[j][:-1] @ weights < 0]):
+            break
+        plain = {j: link for j, link in plain.items() if j not in worse}
+    gains: Any = sum(by_link)
     if not np.any(gains):
         return fit
     parameters = fit.parameters + sum(link.head.parameters for link in chain.links if link.head)

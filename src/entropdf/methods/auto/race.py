@@ -55,7 +55,10 @@ class _Mixtures:
             if race.size < 4000 and not race.mostly_cells
             else max((race.plan.folds + 1) // 2, 2)
         )
-        self._growth, self.fits = grow_mixtures(view.x, race.weights, folds, race.rng), list[MixtureFit]()
+        self._growth, self.fits = (
+            grow_mixtures(view.x, race.weights, folds, race.rng.spawn(1)[0]),
+            list[MixtureFit](),
+        )
         self._candidates: list[Candidate] = []
 
     @property
@@ -190,10 +193,10 @@ class Race:
                 for j, values in enumerate(z.T)
             ]
             fit = fit_chain(z, weights, list(range(self.dim)), margins, plan.groups, effort, rng)
-            fit = ChainFit(
-                replace(fit.chain, frame=frame),
-                fit.held_out + np.linalg.slogdet(frame)[1] - shears / self.size,
-                fit.parameters,
+            fit = replace(
+                fit,
+                chain=replace(fit.chain, frame=frame),
+                held_out=fit.held_out + np.linalg.slogdet(frame)[1] - shears / self.size,
             )
             fits.append((fit, replace(self._gentle, name=" on rotated columns")))
         scores = [self.score(self.enter(view, _of_chain(fit, fit))) for fit, view in fits]

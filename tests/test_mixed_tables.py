@@ -79,7 +79,7 @@ def test_a_heavy_tail_stays_in_its_own_column(r):
     ratios = np.quantile(draws[:, :2], 0.9999, axis=0) / [1e4 ** (1 / 1.2), stats.cauchy.ppf(0.9999)]
     assert ((ratios > 0.5) & (ratios < 2)).all()
     np.testing.assert_array_equal(np.isinf(density.std()), [True, True, False])
-    assert np.abs(draws[:, 2]).max() < 15
+    assert np.abs(draws[:, 2]).max() < 3 * np.ptp(x[:, 2])
 
 
 def test_the_density_has_no_jump_at_a_bound(r):

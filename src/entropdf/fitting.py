@@ -81,6 +81,7 @@ def fit(
     observations = replace(
         observations,
         rest=tuple(partial(_run_standardised, bucket, observations.columns) for bucket in reading.rest),
+        rest_rows=totals.rows - len(reading.held) if reading.rest else 0,
         checkpoint=None if checkpoint is None else Path(checkpoint),
         fingerprint=f"{totals.digest} {settings} {__version__}",
     )

@@ -28,6 +28,7 @@ class Observations:
     copies: int = 0  # how many rows were folded into the weight of an identical one
     # Of streamed data, the rows outside this sample. Each runs a function on its own `Observations`.
     rest: tuple[Callable[[Callable[["Observations"], Any]], Any], ...] = ()
+    rest_rows: int = 0
     checkpoint: Path | None = None  # where a long fit keeps its progress
     fingerprint: str = ""  # of the data and the settings, which a checkpoint must match
 

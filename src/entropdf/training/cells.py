@@ -33,7 +33,7 @@ class Cells(Record, saved="cells: edges counts runs inner quartiles grain disper
         digits, powers = np.frexp(data.weights)  # searches amplify last bits, which rescaling moves
         weights = np.ldexp(digits.astype(np.float32).astype(float), powers)
         ends, shares = np.r_[lower, upper], np.r_[weights, weights] / 2
-        finite = np.isfinite(ends)
+        finite = np.isfinite(ends) & ~_splits_rounding(ends, lower, upper, data.exact[:, 0] & (lower < upper))
         ends, position = np.unique(ends[finite], return_inverse=True)
         located = np.tile(np.isfinite(upper - lower), 2)[finite]
         shares = np.bincount(position, shares[finite] * np.where(located, 1, 0.01))
@@ -127,6 +127,17 @@ class Cells(Record, saved="cells: edges counts runs inner quartiles grain disper
         means = self.run_sums(scores * masses) / self.run_sums(masses)
         seen = np.maximum(self.size * masses - self.shared_counts(masses), 0)
         return (scores * seen) @ scores.T + (means * self.runs[2]) @ means.T
+
+
+def _splits_rounding(ends: Array, lower: Array, upper: Array, rounded: Array) -> Array:
+    """The censoring limits that lie inside a rounded value's interval. An edge there would move all of it."""
+    if rounded.all() or not rounded.any():
+        return np.zeros(len(ends), bool)
+    order, margin = np.argsort(lower[rounded]), 1e-6 * (upper - lower)[rounded].min()
+    reach = np.r_[-np.inf, np.maximum.accumulate(upper[rounded][order])]
+    return (reach[lower[rounded][order].searchsorted(ends - margin)] > ends + margin) & np.tile(
+        np.isinf(upper - lower), 2
+    )
 
 
 def _edges(ends: Array, ranks: Array, quartiles: Array, support: Array, count: int) -> Array:

@@ -43,6 +43,11 @@ def weigh(
     """
     held_out = np.array([candidate.expected(constants) for candidate in candidates])
     tested = ~np.isnan(held_out).any(0)
+    scores = np.maximum(held_out[:, tested], held_out[:, tested].max(0) - 4) @ weights[tested]
+    # One that is far behind must not cost the others the rows that it left untested.
+    behind = np.isnan(held_out).any(1) & (scores < scores.max() - constants.hopeless * weights[tested].sum())
+    tested = ~np.isnan(held_out[~behind]).any(0)
+    held_out[behind] = -np.inf
     size, held_out, weights = weights.sum(), held_out[:, tested], weights[tested]
     held_out = np.maximum(held_out, logsumexp(held_out) - np.log(len(candidates)) - 4)
     held_out -= np.array([[candidate.price(constants) / size] for candidate in candidates])

@@ -1,6 +1,6 @@
 """Fit the links of a chain by regression, each with a one-column fit for its residuals."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -29,6 +29,12 @@ class ChainFit:
     spread: float = 0.0  # nats a row between the members of its networks
     # For links whose residuals have modes or shoulders: a plain location, on which networks do better.
     plain: Mapping[int, Link] = field(default_factory=dict)
+
+    def on_plain(self, links: Iterable[int]) -> Chain:
+        chosen = {j: self.plain[j] for j in links}
+        return replace(
+            self.chain, links=tuple(chosen.get(j, link) for j, link in enumerate(self.chain.links))
+        )
 
 
 @dataclass(frozen=True)

@@ -169,8 +169,8 @@ class LinkNetworks:
     steps: int = 40  # in a round
     gain: float = 0.8  # the spread of the first layer at the start
     rate: float = 0.03
-    decay: float = 400.0  # the weight decay, times the number of rows
-    most_decay: float = 0.3
+    decay: float = 300.0  # the weight decay, times the number of rows
+    most_decay: float = 0.12
     patience: int = 3  # rounds without a gain before the rate is halved
     worthwhile: float = 5e-4  # nats a row: the least gain that counts
     price: float = 1.5  # nats for each member, whose stopping point flatters it
@@ -197,11 +197,12 @@ class Blending:
     parameter_price: float = 5.0  # nats for each e-fold of a model's parameters
     # The share of the spread between a model's folds that their average wins back.
     averaging: Mapping[Family, float] = field(
-        default_factory=lambda: {"mixture": 0.25, "networks": 0.5, "tilt": 1.0}
+        default_factory=lambda: {"mixture": 0.15, "networks": 0.5, "tilt": 1.0}
     )
     temperature: float = 5.0  # nats, at 200 rows: of the pull towards the best models
     warming: float = 0.3  # the power of the rows with which that grows
     pull: float = 0.2  # its strength, as a share of the rows
+    hopeless: float = 0.05  # nats a row behind the best
     spare_rows: float = 5.0  # the best mixture keeps this many rows' share beside chains,
     least_spare: float = 0.01  # if that is over this,
     spare_gap: float = 0.2  # and if it is within this many nats a row

@@ -225,9 +225,9 @@ def _for_links(
 def add_networks(fit: ChainFit, x: Array, weights: Array, plan: JointPlan, rng: Generator) -> ChainFit:
     share = min(0.8 / plan.members, max(0.4 / plan.members, 300 / len(x)), 3000 / len(x))
     tests = held_out(len(x), plan.members, share)
-    work, plain = partial(_with_network, weights, tests, plan), dict(fit.plain) if plan.networks else {}
+    work, plain = partial(_with_network, weights, tests, plan), list(fit.plain) if plan.networks else []
     while True:  # later links read a link's residuals, so they are trained again if it changes back
-        base = replace(fit.chain, links=tuple(plain.get(j, link) for j, link in enumerate(fit.chain.links)))
+        base = fit.on_plain(plain)
         chain, by_link = _for_links(work, base, x, plan.networks, rng)
         for j, ((new, z), (old, _)) in enumerate(
             zip(base.along(x), fit.chain.along(x), strict=True) if plain else ()
@@ -236,7 +236,7 @@ def add_networks(fit: ChainFit, x: Array, weights: Array, plan: JointPlan, rng: 
                 by_link[j] = by_link[j] + np.r_[(new.logpdf(z) - old.logpdf(z)) * tests.any(0), 0]
         if not (worse := [j for j in plain if by_link[j][:-1] @ weights < 0]):
             break
-        plain = {j: link for j, link in plain.items() if j not in worse}
+        plain = [j for j in plain if j not in worse]
     gains: Any = sum(by_link)
     if not np.any(gains):
         return fit
@@ -246,6 +246,7 @@ def add_networks(fit: ChainFit, x: Array, weights: Array, plan: JointPlan, rng: 
         np.where(tests.any(0), fit.held_out + gains[:-1], np.nan),
         parameters,
         gains[-1],
+        {j: link for j, link in fit.plain.items() if j not in plain},
     )
 
 

@@ -14,6 +14,7 @@ from entropdf.models.curve import Curve
 from entropdf.models.link import Encoding
 from entropdf.models.tabulate import tabulate
 
+FEWEST_VALUES = 4  # distinct ones inside the bounds, for a column to have other warps than its own scores
 LINEAR = 0.03  # the spread of a warp's log-slope below which it changes nothing
 
 
@@ -39,7 +40,8 @@ class Margin:
         curve, bounded = fit.law, np.isfinite(column.support)
         curved = curve.normal_scores(curve.off_bounds(values[:4000]))[1].std() > LINEAR
         warps: tuple[Curve | None, ...] = (curve,)
-        if not column.has_cells and np.isinf(data.fences).all():
+        values = values[(values > column.support[0]) & (values < column.support[1])]
+        if not column.has_cells and np.isinf(data.fences).all() and len(np.unique(values)) >= FEWEST_VALUES:
             warps = (_unbounding(values, column.support) if bounded.any() else None, *[curve] * int(curved))
             warps += (_unbounding(values, column.support, logarithmic=True),) if bounded.sum() == 1 else ()
         encoding = Encoding(
@@ -58,8 +60,7 @@ def located(data: Observations) -> Array:
 
 def _unbounding(values: Array, support: tuple[float, float], logarithmic: bool = False) -> Curve:
     """Scores that are logarithmic next to a bound and, unless `logarithmic`, soon turn linear."""
-    inner = values[(values > support[0]) & (values < support[1])]
-    low, first, third, high = np.quantile(inner if np.ptp(inner) else values, [0.1, 0.25, 0.75, 0.9])
+    low, first, third, high = np.quantile(values, [0.1, 0.25, 0.75, 0.9])
     widths = np.minimum(
         [low - support[0], support[1] - high], (third - first or high - low or np.ptp(values)) / 3
     )
@@ -73,13 +74,13 @@ def _unbounding(values: Array, support: tuple[float, float], logarithmic: bool =
         y = x + widths[0] * np.log(-np.expm1(-below)) - widths[1] * np.log(-np.expm1(-above))
         return y, np.log1p(1 / np.expm1(below) + 1 / np.expm1(above))
 
-    ends = opened(np.array([inner.min(), inner.max()]))[0]
+    ends = opened(np.array([values.min(), values.max()]))[0]
 
     def log_density(x: Array) -> Array:  # a normal law so wide that its table's ends are far from the data
         y, log_slopes = opened(x)
         return log_slopes - 0.5 * ((y - ends.mean()) / (np.ptp(ends) / 2 + 1e-300)) ** 2
 
-    return tabulate(log_density, np.quantile(inner, np.linspace(0, 1, 30)), support)[0]
+    return tabulate(log_density, np.quantile(values, np.linspace(0, 1, 30)), support)[0]
 
 
 def _piece_edges(column: Column, z: Array, weights: Array) -> Array:

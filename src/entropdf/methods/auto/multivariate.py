@@ -81,8 +81,8 @@ def _race_and_refine(
         partial(learn_held, some) for some in np.array_split(rows, len(rows) // BUCKET_ROWS + 1)
     ]
     updates += [partial(_learn_elsewhere, bucket, coordinates) for bucket in data.rest]
-    if plan.networks and not data.rest:
-        updates *= int(np.clip(ENOUGH_ROWS / len(rows), 1, 12))
+    if plan.networks:
+        updates *= int(np.clip(ENOUGH_ROWS / (len(rows) + data.rest_rows), 1, 12))
     if path and path.exists():
         saved = archive.read(path, Checkpoint, "checkpoint")
         if saved.fingerprint != data.fingerprint:

@@ -169,7 +169,9 @@ class Race:
         close = [mixtures for mixtures in self._mixtures if mixtures.score > self.best_score - 0.05]
         mixtures = tuple((one.view.warps, one.view.name, one.best.finish()) for one in close)
         chains = tuple(
-            (view.warps, fit.chain) for fit, view in self._chains if self.plan.networks or not self.smooth
+            (view.warps, fit.on_plain(fit.plain if self.plan.networks else ()))
+            for fit, view in self._chains
+            if self.plan.networks or not self.smooth
         )
         reach = np.array([self.x.min(0), self.x.max(0)]) + np.ptp(self.x, axis=0) * [[-2], [2]]
         return Refinement(self.columns, mixtures, chains, self.plan.networks, reach)

@@ -1,0 +1,132 @@
+"""The links of a chain as tasks for the training loop: their inputs, rows and parameters, padded to shape."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from entropdf.arrays import Array, Generator
+from entropdf.methods.auto.constants import NETWORKS
+from entropdf.models.chain import Chain
+from entropdf.models.heads import PLAIN_SHARE, Head, describe_pieces
+from entropdf.models.link import LinkLaws
+from entropdf.models.network import initial_layers
+from entropdf.parallel import on_all_cores
+from entropdf.training.additive import smooth_functions
+from entropdf.training.loop import Tree
+from entropdf.training.objectives import LinkBatch, LinkLikelihood
+
+LIMIT = 9.0  # of scores in training
+PROBE_ROWS = 4000
+# A few sizes serve all links, so that few programs are compiled.
+INPUT_SIZES, PIECE_SIZES = (16, 48, 128), (12, 48, 256)
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class LinkTask:
+    laws: LinkLaws
+    values: Array
+    parents: tuple[int, ...]
+    features: int  # with the next, how many are not padding
+    pieces: int
+    objective: LinkLikelihood
+    rows: LinkBatch
+
+    @classmethod
+    def of(
+        cls, laws: LinkLaws, values: Array, parents: tuple[int, ...], width: int, slots: int
+    ) -> "LinkTask":
+        encoding, inputs, count = laws.link.encoding, laws.context.network_inputs(parents), len(values)
+        pieces = len(encoding.edges) + 1 if slots else 0
+        scores, tables = laws.end_scores(np.array(encoding.cell_around(values))), [np.empty((0, count))] * 3
+        if slots:
+            index, edges, spare = (
+                encoding.edges.searchsorted(values),
+                laws.edge_scores,
+                ((0, slots - pieces), (0, 0)),
+            )
+            scores = np.r_[scores, np.take_along_axis(edges, np.array([index, index + 1]), 0)]
+            log_plain, means = describe_pieces(edges, not encoding.is_unordered)
+            flags = np.arange(slots)[:, None] == index
+            tables = [flags, np.pad(log_plain, spare, constant_values=-80), np.pad(means, spare)]
+        tables = [
+            np.ascontiguousarray(table.T, np.float32) for table in (scores.clip(-LIMIT, LIMIT), *tables)
+        ]
+        padded = np.pad(inputs.astype(np.float32, order="C"), ((0, 0), (0, width - inputs.shape[1])))
+        rows = LinkBatch(padded, np.ones(count), *(np.broadcast_to(t, (count, t.shape[1])) for t in tables))
+        objective = LinkLikelihood(0 if encoding.is_unordered else NETWORKS.parts, slots)
+        return cls(laws, values, parents, inputs.shape[1], pieces, objective, rows)
+
+    def batch(self, rows: Array, mass: Array | None = None) -> LinkBatch:
+        mass = np.full(rows.shape, 1 / rows.shape[-1]) if mass is None else mass
+        return LinkBatch._make(table[rows] for table in self.rows)._replace(mass=mass.astype(np.float32))
+
+    def start(self, members: int, rng: Generator) -> Tree:
+        """Networks close to the standard normal and to no tilt, and a gate for each input."""
+        parts, inputs = self.objective.parts, self.rows.inputs.shape[1]
+        start = np.r_[np.zeros(parts), np.linspace(-0.7, 0.7, parts), np.full(parts, -0.15)]
+        start = np.pad(start, (0, self.objective.pieces + 2 * bool(self.pieces)))
+        sizes = inputs, NETWORKS.width, NETWORKS.width, len(start)
+        (first, biases), middle, (last, _) = initial_layers(sizes, (members,), rng)
+        first *= np.sqrt(inputs / max(np.mean(self.rows.inputs[:1000] ** 2, 0).sum(), 1)) * NETWORKS.gain
+        layers = [(first, biases), middle, (0.05 * last, np.tile(start, (members, 1, 1)))]
+        return layers, np.ones((members, inputs, 1))
+
+    def resumed(self, head: Head) -> Tree:
+        (first, biases), middle, last = head.layers
+        first = np.pad(first, ((0, 0), (0, self.rows.inputs.shape[1] - self.features), (0, 0)))
+        spare = (0, 0), (0, 0), (0, self.objective.pieces - self.pieces)
+        layers = [(first, biases), middle, tuple(np.pad(array, spare) for array in last)]
+        return layers, np.ones_like(first[..., :1])
+
+    def head(self, trained: Tree) -> Head:
+        ((first, biases), middle, last), gates = trained
+        outputs = last[0].shape[-1] - (self.objective.pieces - self.pieces)
+        first, last = (first * gates)[:, : self.features], tuple(array[..., :outputs] for array in last)
+        return Head(((first, biases), tuple(middle), last), 1 - PLAIN_SHARE, self.pieces, self.parents)
+
+
+def _parents(laws: LinkLaws, values: Array, j: int) -> tuple[int, ...]:
+    """Those of the regression, and then the columns that tell most about what it left."""
+    context, link, some = laws.context, laws.link, slice(PROBE_ROWS)
+    if link.head and link.head.parents:
+        return link.head.parents
+    if j <= NETWORKS.parents:
+        return tuple(range(j))
+    u = laws.score(values)[0][some].clip(-4, 4)
+    probes = np.array([u, np.abs(u), np.cos(3 * u)])
+    probes = (probes - probes.mean(1, keepdims=True)) / (probes.std(1, keepdims=True) + 1e-12)
+    strengths = np.zeros(len(context.standard))  # each a χ² less its degrees of freedom
+    for k, levels in enumerate(context.levels[:j, some]):
+        sizes, basis = np.bincount(levels).clip(1), smooth_functions(context.compressed[k, some])
+        between = sum((np.bincount(levels, probe) ** 2 / sizes).sum() - levels.max() for probe in probes)
+        strengths[k] = max(((probes @ basis.T) ** 2 - 1).sum(), between)
+    effects = np.abs(link.location.slopes) / np.exp(np.median(laws.log_scale))
+    grouped = [k for part in (link.location, link.log_scale) for group in part.groups for k in group[1:]]
+    effects[grouped] += 0.5
+    strengths = (strengths + 100 * effects).reshape(2, -1).sum(0)[:j]
+    return tuple(sorted(np.argsort(-strengths)[: NETWORKS.parents].tolist()))
+
+
+def _padded(counts: list[int], sizes: tuple[int, ...]) -> int:
+    count = max(counts, default=0)
+    return next((size for size in sizes if size >= count), -(-count // sizes[-1]) * sizes[-1])
+
+
+def for_links(
+    work: Callable[[LinkTask, Generator], Result], chain: Chain, x: Array, all_links: bool, rng: Generator
+) -> dict[int, Result]:
+    """Work on the links that get networks, side by side. Without `all_links`, those of columns with cells."""
+    along, generators = list(chain.along(x)), rng.spawn(chain.dim)
+    encodings = [link.encoding for link in chain.links]
+    parents = {j: _parents(*along[j], j) for j in range(1, chain.dim) if all_links or encodings[j].column}
+    width = _padded([sum(encodings[k].features for k in own) for own in parents.values()], INPUT_SIZES)
+
+    def run(j: int) -> Result:
+        alike = [encodings[k] for k in parents if encodings[k].is_unordered == encodings[j].is_unordered]
+        slots = _padded([len(one.edges) + 1 for one in alike], PIECE_SIZES) if encodings[j].column else 0
+        return work(LinkTask.of(*along[j], parents[j], width, slots), generators[j])
+
+    return dict(zip(parents, on_all_cores(run, list(parents), fewest=2), strict=True))

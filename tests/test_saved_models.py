@@ -13,7 +13,10 @@ import numpy as np
 import pytest
 
 import entropdf
+from entropdf import migration
+from entropdf.models.additive import BUMPS
 from entropdf.models.network import ACTIVATIONS
+from entropdf.record import Record
 
 SAVED = Path(__file__).parent / "saved"
 ANSWERS = json.loads((SAVED / "answers.json").read_text())
@@ -32,6 +35,8 @@ def test_a_saved_model_gives_the_same_numbers(name, resaved, tmp_path):
         density = entropdf.load(tmp_path / "model")
     points = expected.pop("points")
     assert str(density.report) == expected.pop("report")
+    if table := expected.pop("table", None):
+        assert {name: values.tolist() for name, values in density.sample_table(12, rng=3).items()} == table
     queries = {
         "draws": lambda: density.sample(3, rng=4),
         "mean": density.mean,
@@ -42,6 +47,18 @@ def test_a_saved_model_gives_the_same_numbers(name, resaved, tmp_path):
         np.testing.assert_allclose(answer, numbers, rtol=1e-9, atol=1e-12, err_msg=query)
 
 
-def test_every_kind_of_unit_is_covered():
-    words = set(re.findall(r'"(\w+)"', descriptions("v1-*")))
-    assert {"slope", "square", "product", "patch", "broad", "fine", "finest", *ACTIVATIONS, "Head"} <= words
+def test_every_kind_of_record_and_unit_is_covered():
+    words = set(re.findall(r'"([\w-]+)"', descriptions("v*")))
+    assert {"slope", "line", "square", "product", "patch", "levels", *BUMPS, *ACTIVATIONS} <= words
+    entropdf.load(SAVED / "v2-table")
+    migrated = {"cell-averaged", *(tag for name, tag in migration.TAGS.items() if name in words)}
+    tags = {tag for tag, kind in Record.tagged.items() if not kind.__module__.startswith("entropdf.methods")}
+    assert tags <= words | migrated
+
+
+def test_the_format_does_not_depend_on_names_in_the_code():
+    class Density(entropdf.Density):
+        pass
+
+    assert type(entropdf.load(SAVED / "v2-count")) is entropdf.Density is not Density
+    assert not {"Curve", "Chain", "Density", "words"} & set(re.findall(r'"(\w+)"', descriptions("v2-*")))

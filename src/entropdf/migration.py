@@ -3,7 +3,7 @@
 from typing import Any
 
 # Format 1 wrote the names of classes and fields. The fields' names have become the keys.
-_TAGS = {
+TAGS = {
     "Additive": "additive",
     "Box": "box",
     "Cells": "cells",
@@ -38,7 +38,7 @@ def from_format_1(node: Any) -> Any:
         return [from_format_1(item) for item in node]
     if not isinstance(node, dict) or "kind" not in node:
         return node
-    tag, values = _TAGS[node["kind"]], {key: from_format_1(item) for key, item in node["fields"].items()}
+    tag, values = TAGS[node["kind"]], {key: from_format_1(item) for key, item in node["fields"].items()}
     if tag in ("density", "triangular"):
         columns = values["columns"]
         # Its laws of several columns vary across the cell of a point mass, which today's never do.

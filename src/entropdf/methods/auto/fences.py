@@ -59,7 +59,11 @@ class Tails:
         reached = OUTWARDS * (np.sort(draws)[[RANK - 1, -RANK]] - self.extremes)
         for side in np.flatnonzero((reached > 1.1 * allowed) & ~heavy):
             unfolded = reached[side] / max(1 - reached[side] / abs(inner[side] - self.extremes[side]), 1e-6)
-            posts[side], widths[side] = self.extremes[side], _width(unfolded, allowed[side])
+            # A post that moves in must still stop the draws that were too rare to be seen.
+            posts[side], widths[side] = (
+                self.extremes[side],
+                min(_width(unfolded, allowed[side]), 2 * widths[side]),
+            )
         sliver = self._quantiles(min(FENCES.sliver, 0.01 / self.size))
         inside = np.where(np.isfinite(inner) & np.isinf(posts) & (not self.has_cells), sliver, self.bounds)
         pairs = (posts, widths, self.bounds, inner, inside, shapes)

@@ -132,11 +132,11 @@ class Race:
         advance()
         self._chains = self._fit_chains()
         advance()
-        if not self.smooth or (plan.networks and self.size >= 100):
-            self._add_networks()
-        advance()
         for mixtures in sorted(self._mixtures, key=lambda mixtures: -mixtures.score):
             mixtures.grow(min(plan.parts, plan.cell_parts) if self.mostly_cells else plan.parts)
+        advance()
+        if not self.smooth or (plan.networks and self.size >= 100):
+            self._add_networks()
         advance()
         if self.smooth and self.dim <= plan.tilted and self.size >= 100:
             self._fit_tilt()

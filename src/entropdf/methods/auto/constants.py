@@ -170,6 +170,8 @@ class LinkNetworks:
     gain: float = 0.8  # the spread of the first layer at the start
     rate: float = 0.03
     decay: float = 300.0  # the weight decay, times the number of rows
+    fine_rows: float = 3000  # past these, the rate and the weight decay fall in proportion,
+    finest: float = 0.35  # down to this share
     most_decay: float = 0.12
     patience: int = 3  # rounds without a gain before the rate is halved
     worthwhile: float = 5e-4  # nats a row: the least gain that counts

@@ -21,12 +21,18 @@ LONG_BATCH = 256
 CHUNK_CELLS = 2**24  # of a link's inputs, held at once when there are many rows
 
 
+def _fineness(rows: float) -> float:
+    """Many rows hold fine detail, which large steps and a firm weight decay would blur."""
+    return float(np.clip(NETWORKS.fine_rows / rows, NETWORKS.finest, 1))
+
+
 def _trained(task: LinkTask, weights: Array, tests: Array, rounds: int, rng: Generator) -> Head:
     size, draw = weights.sum(), RowSampler(weights * ~tests, rng)
     blocks = [task.batch(*block) for block in padded_blocks(tests, weights, 256)]
     schedule = Plateaus(NETWORKS.rate, NETWORKS.patience + min(len(weights) // 2500, 4), NETWORKS.worthwhile)
-    averaging, slowing = 1 - np.clip(50.0 / len(weights), 0.005, 0.05), min(1, size / 1000) ** 0.5
-    decay = min(NETWORKS.decay / size, NETWORKS.most_decay)
+    averaging, fineness = 1 - np.clip(50.0 / len(weights), 0.005, 0.05), _fineness(size)
+    slowing = fineness * min(1, size / 1000) ** 0.5
+    decay = min(fineness * NETWORKS.decay / size, NETWORKS.most_decay)
     batches = (task.batch(draw(NETWORKS.steps, NETWORKS.batch)) for _ in range(rounds))
     steps = (Round(batch, schedule.rate * slowing, averaging, decay) for batch in batches)
 
@@ -97,7 +103,9 @@ def train_further(
     for rows, marks in zip(chunks, pairwise(np.linspace(*stretch, len(chunks) + 1)), strict=True):
         rounds, draw = len(rows) // (NETWORKS.steps * LONG_BATCH) + 1, RowSampler(weights[None, rows], rng)
         batches = draw(rounds * NETWORKS.steps, LONG_BATCH).reshape(rounds, -1, 1, LONG_BATCH)
-        rates = NETWORKS.rate * (0.01 + np.cos(np.pi / 2 * np.linspace(*marks, rounds)) ** 2)
+        rates = (
+            NETWORKS.rate * NETWORKS.finest * (0.01 + np.cos(np.pi / 2 * np.linspace(*marks, rounds)) ** 2)
+        )
         chain = _with_heads(
             chain, for_links(partial(_continued, batches, rates), chain, x[rows], all_links, rng)
         )

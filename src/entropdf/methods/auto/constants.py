@@ -221,7 +221,7 @@ class Fences:
 
     reach: float = 1.0  # the least distance of a post from the data, in ranges of the data
     far_bound: float = 3.0  # ranges: a bound past this is left to the fence
-    heavy_shape: float = 0.25  # of a column's own tail; the fence leaves a heavier one to itself
+    heavy_shape: float = 0.3  # of a column's own tail; the fence leaves a heavier one to itself
     light_level: float = 1e-3  # rows expected past the post of a light tail, at most
     heavy_level: float = 1e-12  # the mass past the post of a heavy one
     draws: int = 2**14  # from the joint law, to see whether its tails outrun the column's own

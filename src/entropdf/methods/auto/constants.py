@@ -220,6 +220,7 @@ class Fences:
     """Where the tails of a joint fit are drawn in."""
 
     reach: float = 1.0  # the least distance of a post from the data, in ranges of the data
+    width: float = 0.125  # of its distance from the median: what each e-fold past the post then adds
     far_bound: float = 3.0  # ranges: a bound past this is left to the fence
     heavy_shape: float = 0.3  # of a column's own tail; the fence leaves a heavier one to itself
     light_level: float = 1e-3  # rows expected past the post of a light tail, at most

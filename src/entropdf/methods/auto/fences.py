@@ -52,7 +52,10 @@ class Tails:
         rare = self._quantiles(np.where(heavy, FENCES.heavy_level, FENCES.light_level / self.size))
         reach = np.maximum(OUTWARDS * (rare - self.extremes), FENCES.reach * span)
         posts = self.extremes + OUTWARDS * np.minimum(reach, np.abs(self.bounds - self.extremes) / 2)
-        posts, widths = np.where(np.isfinite(inner), OUTWARDS * np.inf, posts), np.abs(posts - median) / 4
+        posts, widths = (
+            np.where(np.isfinite(inner), OUTWARDS * np.inf, posts),
+            FENCES.width * np.abs(posts - median),
+        )
         level = min(RANK / len(draws), 1 / self.size) / 10
         allowed = OUTWARDS * (median + FENCES.slack * (self._quantiles(level) - median) - self.extremes)
         allowed = np.maximum(allowed, 0.1 * span)

@@ -13,7 +13,6 @@ from entropdf.models.curve import Curve
 from entropdf.models.warps import Fence
 
 OUTWARDS = np.array([-1, 1])
-RANK = 2  # of the draw that stands for a tail
 
 
 def without_far_bounds(data: Observations) -> Observations:
@@ -56,10 +55,10 @@ class Tails:
             np.where(np.isfinite(inner), OUTWARDS * np.inf, posts),
             FENCES.width * np.abs(posts - median),
         )
-        level = min(RANK / len(draws), 1 / self.size) / 10
+        level = 0.1 / max(len(draws), self.size)
         allowed = OUTWARDS * (median + FENCES.slack * (self._quantiles(level) - median) - self.extremes)
         allowed = np.maximum(allowed, 0.1 * span)
-        reached = OUTWARDS * (np.sort(draws)[[RANK - 1, -RANK]] - self.extremes)
+        reached = OUTWARDS * (np.array([draws.min(), draws.max()]) - self.extremes)
         for side in np.flatnonzero((reached > 1.1 * allowed) & ~heavy):
             unfolded = reached[side] / max(1 - reached[side] / abs(inner[side] - self.extremes[side]), 1e-6)
             # A post that moves in must still stop the draws that were too rare to be seen.

@@ -64,7 +64,7 @@ class Tails:
             # A post that moves in must still stop the draws that were too rare to be seen.
             posts[side], widths[side] = (
                 self.extremes[side],
-                min(_width(unfolded, allowed[side]), 2 * widths[side]),
+                min(_width(unfolded, allowed[side]), widths[side]),
             )
         sliver = self._quantiles(min(FENCES.sliver, 0.01 / self.size))
         inside = np.where(np.isfinite(inner) & np.isinf(posts) & (not self.has_cells), sliver, self.bounds)

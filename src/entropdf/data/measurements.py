@@ -176,6 +176,9 @@ class Declared:
                 for option in _CENSORING
                 for j, source in _per_column(getattr(self, option), names, option).items()
             ]
+            if table.beyond is not None:
+                for option, sign in (("left_censored", -1), ("right_censored", 1)):
+                    censoring += [(option, j, table.beyond[:, j] == sign) for j in range(dim)]
             lower, upper = _intervals(lower, names, censoring, first_row)
         weights = None if self.weights is None else _checked_weights(side(self.weights, "weights"), first_row)
         limits, periodic = self._limits(names)

@@ -55,10 +55,10 @@ class FileParts(Parts):
     def _parts(self, description: str) -> Iterator[Measurements]:
         first_row = 0
         with progress(description, self.file.estimated_rows) as advance:
-            for values in self.file.batches():
-                yield self.declared.apply(replace(self.file.table(values), is_part=True), first_row)
-                first_row += len(values)
-                advance(len(values))
+            for table in self.file.parts():
+                yield self.declared.apply(table, first_row)
+                first_row += len(table.values)
+                advance(len(table.values))
 
     def fold(
         self, function: Callable[[Measurements], Result], join: Callable[[Result, Result], Result]

@@ -21,6 +21,8 @@ class Table:
     # The columns that are categories, with their labels: none where the values stand for themselves.
     categories: Mapping[str, Labels] = field(default_factory=dict)
     is_part: bool = False  # of a larger table, in which its labels may repeat
+    # Where cells were written as limits: -1 at one such as "<0.5", 1 at one such as ">250", else 0.
+    beyond: Array | None = None
 
 
 def column_index(names: Sequence[str], key: ColumnKey) -> int:

@@ -124,6 +124,10 @@ class TableFile:
             self._check_size(cells := cells + values.size)
         return self.table(np.concatenate(batches))
 
+    def parts(self) -> Iterator[Table]:
+        """One pass over the rows, piece by piece."""
+        return (replace(self.table(values), is_part=True) for values in self.batches())
+
     def table(self, values: Array) -> Table:
         """Rows that were read. Their codes are changed to those that a frame would get."""
         categories = {name: reader.labels for name, reader in self._request.labelled.items()}

@@ -1,6 +1,7 @@
 """Python objects (arrays, lists, frames, series) as tables of numbers."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -8,7 +9,16 @@ from typing import Any
 import numpy as np
 
 from entropdf.arrays import Array
-from entropdf.data.labels import BOOLEANS, Labels, check_level_count, decoded, encode, is_blank, is_missing
+from entropdf.data.labels import (
+    BOOLEANS,
+    Labels,
+    check_level_count,
+    decoded,
+    encode,
+    is_blank,
+    is_missing,
+    side_values,
+)
 from entropdf.data.table import ColumnKey, Table, column_index
 from entropdf.errors import DataError
 from entropdf.limits import MAX_CELLS_IN_MEMORY
@@ -65,6 +75,18 @@ def as_column(values: Any, name: str) -> tuple[Array, Labels | None]:
                 labels = tuple(label for label in order or sorted(found) if label in found)
                 return encode(cells, labels, what), tuple(map(str, labels))
     return as_numbers(cells, what), BOOLEANS if cells.dtype == bool else None if order is None else ()
+
+
+def as_side_column(values: Any, name: str) -> tuple[Array, Labels | None]:
+    """Weights, flags, groups or limits: numbers, or else the codes of any number of sorted labels."""
+    cells = _cells(values)
+    if cells.dtype.kind not in "mM":
+        with suppress(DataError):
+            return as_numbers(cells, name), None
+    gaps = np.ma.getmaskarray(cells).flat
+    words = [None if gap or is_blank(cell) else str(cell) for cell, gap in zip(cells.flat, gaps, strict=True)]
+    labels = tuple(sorted({word for word in words if word}))
+    return side_values(encode(words, labels, name).reshape(cells.shape), labels)
 
 
 def _distinct(cells: Array) -> set[Any]:
@@ -157,10 +179,11 @@ def as_table(data: Any, columns: Sequence[ColumnKey] | None = None, extra: Seque
     if not chosen:
         raise DataError("The data is empty: it has no columns.")
     fitted = len(chosen) - len(extra)
-    read = {name: as_column(values, name) for name, values in chosen[:fitted]}
-    arrays = [array for array, _ in read.values()]
-    arrays += [as_numbers(values, f"column {name!r}") for name, values in chosen[fitted:]]
+    read = [
+        (as_column if j < fitted else as_side_column)(values, name) for j, (name, values) in enumerate(chosen)
+    ]
+    names, arrays = tuple(name for name, _ in chosen), [array for array, _ in read]
     if len({array.shape for array in arrays}) > 1 or arrays[0].ndim != 1:
         raise DataError("The columns must be flat and of equal length.")
-    categories = {name: labels for name, (_, labels) in read.items() if labels is not None}
-    return Table(tuple(name for name, _ in chosen), np.column_stack(arrays), categories=categories)
+    categories = {name: labels for name, (_, labels) in zip(names, read, strict=True) if labels is not None}
+    return Table(names, np.column_stack(arrays), categories=categories)

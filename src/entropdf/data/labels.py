@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from entropdf.arrays import Array
+from entropdf.data.cells import FLAGS, parse_number
 from entropdf.errors import DataError
 from entropdf.limits import MAX_LEVELS
 
@@ -20,6 +21,8 @@ _is_number = re.compile(r"\W*\d[\d\s.,']*([eE][-+]?\d+)?\D{0,4}").fullmatch  # a
 def is_missing(cell: Any) -> bool:
     if isinstance(cell, float | np.floating):
         return bool(np.isnan(cell))
+    if isinstance(cell, np.datetime64 | np.timedelta64):
+        return bool(np.isnat(cell))
     return cell is None or type(cell).__name__ in ("NAType", "NaTType")
 
 
@@ -92,6 +95,16 @@ def united(names: Sequence[str], parts: Iterable[Sequence[Labels]]) -> tuple[Lab
         check_level_count(name, len(labels))
         result.append(labels)
     return tuple(result)
+
+
+def side_values(codes: Array, labels: Labels) -> tuple[Array, Labels | None]:
+    """A side column of text as numbers, if it holds nothing but numbers and words for true or false."""
+    words = [str(label).strip() for label in labels]
+    numbers = [FLAGS.get(word.casefold(), parse_number(word, ".")) for word in words]
+    letters = {word.casefold() for word in words}
+    if None in numbers or ("f" in letters and "t" not in letters):  # without a T, F may be "failed"
+        return codes, labels
+    return np.array([*numbers, np.nan])[np.nan_to_num(codes, nan=-1).astype(np.intp)], None
 
 
 def recode(codes: Array, old: Labels, new: Labels) -> Array:

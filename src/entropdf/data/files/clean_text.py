@@ -5,8 +5,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from entropdf.data.cells import MISSING, Kind, kind_of
 from entropdf.data.files.arrow import distinct_cells, to_floats
-from entropdf.data.files.cells import FLAGS, MISSING, Kind, kind_of
 from entropdf.data.files.grid import Grid
 from entropdf.data.files.numbers import NumberReader
 from entropdf.data.files.row_filter import SUMMARY
@@ -42,17 +42,12 @@ def read_clean(
                 include_columns=list(types),
                 decimal_point=mark,
                 null_values=missing,
-                true_values=_flag_words(1),
-                false_values=_flag_words(0),
             ),
         )
 
     types = dict.fromkeys(used, pa.float64()) | dict.fromkeys([*labels, *worded], pa.string())
-    flags = [
-        column for column in used[len(used) - len(request.side) :] if grid.kinds[int(column)] is Kind.TEXT
-    ]
     try:
-        table = parse(types | dict.fromkeys(flags, pa.bool_()) | dict.fromkeys(columns[width:], pa.null()))
+        table = parse(types | dict.fromkeys(columns[width:], pa.null()))
     except pa.ArrowInvalid:
         return None
     if '"' in chunk and (chunk.count('"') % 2 or table.num_rows != chunk.rstrip("\n").count("\n") + 1):
@@ -98,10 +93,6 @@ def _is_filled(column: pa.ChunkedArray) -> bool:
     if column.type == pa.string():
         return bool(pc.min(pc.binary_length(pc.utf8_trim_whitespace(column))).as_py())
     return not column.null_count
-
-
-def _flag_words(value: int) -> list[str]:
-    return [form for word in FLAGS if FLAGS[word] == value for form in (word, word.title(), word.upper())]
 
 
 def _single_spaced(data: bytes) -> bytes:

@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from entropdf.arrays import Array
-from entropdf.data.files.cells import Kind
+from entropdf.data.cells import Kind
 from entropdf.data.files.options import ReadOptions
 from entropdf.data.files.source import Block, NoRowsError, Request, Source, damage_as_error
 from entropdf.data.labels import Labels

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from entropdf.arrays import Array
-from entropdf.data.files.cells import MISSING, TRUTHS, Kind, Row, proven_mark
+from entropdf.data.cells import MISSING, TRUTHS, Kind, Row, proven_mark
 from entropdf.data.files.layout import find_layout
 from entropdf.data.files.numbers import NumberReader
 from entropdf.data.files.options import ReadOptions

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from entropdf.data.files.cells import Kind, Row, filled_width, is_comment, is_mistyped_number, kind_of
+from entropdf.data.cells import Kind, Row, filled_width, is_comment, is_mistyped_number, kind_of
 from entropdf.data.files.options import ReadOptions, option
 from entropdf.errors import DataError
 

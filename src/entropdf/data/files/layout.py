@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from entropdf.data.files.cells import Kind, Row, column_kind, filled_width, is_comment, kind_of, padded
+from entropdf.data.cells import Kind, Row, column_kind, filled_width, is_comment, kind_of, padded
 from entropdf.data.files.header import HeaderFinder
 from entropdf.data.files.options import ReadOptions
 from entropdf.data.files.source import NoRowsError, check_width

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from entropdf.arrays import Array
-from entropdf.data.files.cells import Kind
+from entropdf.data.cells import Kind
 from entropdf.data.files.source import (
     BATCH_CELLS,
     HEAD_ROWS,

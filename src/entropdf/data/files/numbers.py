@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from entropdf.arrays import Array
-from entropdf.data.files.cells import EITHER_WAY, FLAGS, Kind, Native, kind_of, parse_number, proven_mark
+from entropdf.data.cells import EITHER_WAY, FLAGS, Kind, Native, kind_of, parse_number, proven_mark
 from entropdf.data.files.options import ReadOptions, option
 from entropdf.errors import DataError
 

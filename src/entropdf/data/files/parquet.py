@@ -9,8 +9,8 @@ import pyarrow as pa
 from pyarrow import parquet, types
 
 from entropdf.arrays import Array
+from entropdf.data.cells import Kind, column_kind
 from entropdf.data.files.arrow import distinct_cells, to_floats
-from entropdf.data.files.cells import Kind, column_kind
 from entropdf.data.files.numbers import NumberReader
 from entropdf.data.files.options import ReadOptions
 from entropdf.data.files.source import BATCH_CELLS, HEAD_ROWS, Block, Request, damage_as_error, unique_names

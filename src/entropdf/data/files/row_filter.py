@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from entropdf.data.files.cells import Kind, Row, filled_width, is_comment, is_mistyped_number, kind_of, padded
+from entropdf.data.cells import Kind, Row, filled_width, is_comment, is_mistyped_number, kind_of, padded
 from entropdf.data.files.layout import Layout
 from entropdf.data.files.options import ReadOptions, option
 from entropdf.data.files.source import Block

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 import numpy as np
 
 from entropdf.arrays import Array
-from entropdf.data.files.cells import Kind
+from entropdf.data.cells import Kind
 from entropdf.data.files.source import Source
 from entropdf.data.labels import BOOLEANS, are_ids
 from entropdf.data.table import ColumnKey, column_index

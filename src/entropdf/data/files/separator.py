@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from entropdf.data.files.cells import Kind, Row, filled_width, is_comment, kind_of
+from entropdf.data.cells import Kind, Row, filled_width, is_comment, kind_of
 from entropdf.data.files.options import ReadOptions, option
 from entropdf.errors import DataError
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from entropdf import limits
 from entropdf.arrays import Array
-from entropdf.data.files.cells import Kind
+from entropdf.data.cells import Kind
 from entropdf.data.files.words import LabelReader
 from entropdf.data.labels import Labels
 from entropdf.errors import DataError

@@ -15,14 +15,14 @@ import numpy as np
 
 from entropdf import limits
 from entropdf.arrays import Array
-from entropdf.data.files.cells import parse_number
+from entropdf.data.cells import Kind, kind_of, parse_number
 from entropdf.data.files.formats import Folder, naming_file, open_file
 from entropdf.data.files.options import ReadOptions
 from entropdf.data.files.selection import find_column, pick_measurements
 from entropdf.data.files.sentinels import SentinelWatch
 from entropdf.data.files.source import BATCH_CELLS, Block, NoRowsError, Request
 from entropdf.data.files.words import LabelReader, are_labels
-from entropdf.data.labels import BOOLEANS, Labels, recode
+from entropdf.data.labels import BOOLEANS, Labels, recode, side_values
 from entropdf.data.table import ColumnKey, Table
 from entropdf.errors import DataError
 
@@ -42,7 +42,7 @@ def open_table(
     """Open a file, a folder of Parquet or CSV files, or "-" for standard input.
 
     Without `columns`, the measurement columns are picked. The `extra` ones, such as weights or a
-    censoring flag, are never picked, come last, and may hold true/false or yes/no. `kinds` is as for
+    censoring flag, are never picked, come last, and may hold any text, as labels. `kinds` is as for
     `fit`. `labels` gives a density's own for each of the `columns`, none where it expects numbers.
     """
     return TableFile(source, columns, extra, options, kinds, labels or {})
@@ -87,7 +87,16 @@ class TableFile:
                 raise DataError(f"Column {twice[0]!r} is asked for twice. Name each column once.")
             fitted = {name: labels[key] for name, key in zip(chosen, columns, strict=False) if key in labels}
             declared = {name: kinds.get(name, kinds.get(j)) for j, name in enumerate(chosen)}
-            self._request = Request(self.names, side, labelled=self._label_readers(declared, fitted))
+            labelled = self._label_readers(declared, fitted)
+            labelled |= {
+                name: LabelReader(name, options, is_side=True) for name in side if self._is_worded(name)
+            }
+            self._request = Request(self.names, side, labelled=labelled)
+
+    def _is_worded(self, name: str) -> bool:
+        kinds = {kind_of(cell.strip(), self._options.missing_words) for cell in set(self._source.words(name))}
+        is_dated = self._source.kinds[self._source.names.index(name)] is Kind.DATE
+        return is_dated or bool(kinds & {Kind.TEXT, Kind.DATE})
 
     def _label_readers(
         self, kinds: Mapping[str, Any], fitted: Mapping[str, Labels]
@@ -135,11 +144,17 @@ class TableFile:
             if found != categories[name]:
                 j = self.names.index(name)
                 values[:, j] = recode(values[:, j], found, categories[name])
+        for name in categories.keys() & self._request.side:
+            j = self.names.index(name)
+            values[:, j], labels = side_values(values[:, j], categories[name])
+            if labels is None:
+                del categories[name]
         return Table(self.names, values, self.notes, categories)
 
     def batches(self) -> Iterator[Array]:
         """One pass over the numbers. The first ends in a `DataError` if it met a code for "missing"."""
-        numeric = [j for j, name in enumerate(self.names) if name not in self._request.labelled]
+        levels = self._request.labelled.keys() - self._request.side
+        numeric = [j for j, name in enumerate(self.names) if name not in levels]
         watch = SentinelWatch([self.names[j] for j in numeric if self.names[j] not in self._request.side])
         held: list[Array] = []
         rows = 0

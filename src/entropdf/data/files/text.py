@@ -10,7 +10,7 @@ from typing import TextIO
 
 import charset_normalizer
 
-from entropdf.data.files.cells import Row
+from entropdf.data.cells import Row
 from entropdf.data.files.grid import Grid
 from entropdf.data.files.numbers import NumberReader
 from entropdf.data.files.options import ReadOptions, option

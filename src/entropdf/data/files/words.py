@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from entropdf.arrays import Array
-from entropdf.data.files.cells import FLAGS, MISSING, NO_LABEL, Kind, column_kind, kind_of
+from entropdf.data.cells import FLAGS, MISSING, NO_LABEL, Kind, column_kind, kind_of
 from entropdf.data.files.options import ReadOptions, option
 from entropdf.data.labels import BOOLEANS, Labels, are_numbers, check_level_count
 from entropdf.errors import DataError
@@ -14,9 +14,17 @@ from entropdf.errors import DataError
 class LabelReader:
     """Reads one column, in every pass and every file of a folder. A new label gets the next code."""
 
-    def __init__(self, name: str, options: ReadOptions, order: Labels = (), is_fitted: bool = False) -> None:
+    def __init__(
+        self,
+        name: str,
+        options: ReadOptions,
+        order: Labels = (),
+        is_fitted: bool = False,
+        is_side: bool = False,
+    ) -> None:
         """`order` is that of a file's dictionary or, with `is_fitted`, a density's, whose codes are kept."""
         self.name, self._options, self._order = name, options, order
+        self._is_side = is_side
         self.fitted = order if is_fitted else ()
         self.found = list(order) if is_fitted or order == BOOLEANS else []  # in the order of their codes
         self._codes: dict[str, float] = {"": np.nan}
@@ -53,7 +61,8 @@ class LabelReader:
         if cell in NO_LABEL and not (has_nulls or self._options.trusts_codes):
             self._blanked.add(cell)
             return np.nan
-        check_level_count(self.name, len(self.found) + 1 - len(self.fitted))
+        if not self._is_side:
+            check_level_count(self.name, len(self.found) + 1 - len(self.fitted))
         self.found.append(str(cell))
         return len(self.found) - 1
 

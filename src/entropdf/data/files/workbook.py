@@ -10,7 +10,7 @@ from typing import Any
 
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from entropdf.data.files.cells import Kind, Native, Row
+from entropdf.data.cells import Kind, Native, Row
 from entropdf.data.files.grid import Grid
 from entropdf.data.files.numbers import NumberReader
 from entropdf.data.files.options import ReadOptions, option

@@ -14,7 +14,7 @@ import laws
 import numpy as np
 from scipy import optimize, special
 
-from entropdf.data.measurements import Declared
+from entropdf.data.declared import Declared
 from entropdf.data.prepare import prepare
 from entropdf.data.source import open_source
 from entropdf.methods.auto.candidates import fit_candidates, merit, traits
@@ -53,7 +53,7 @@ def candidates(seed):
     nodes, widths = rule(law)
     for sample in range(samples):
         x = law.sample(rows, np.random.default_rng([seed, sample]))
-        reading = open_source(x, None, Declared(*[None] * 7), {}).read()
+        reading = open_source(x, None, Declared(), {}).read()
         data = prepare(reading.held, reading.totals)
         cells, sign = leaning_right(data, plan.resolution)
         fits = sorted(fit_candidates(cells, plan), key=merit, reverse=True)[:KEPT]

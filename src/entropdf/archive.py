@@ -14,11 +14,11 @@ from entropdf.arrays import Array
 from entropdf.atomic import atomic_path
 from entropdf.errors import DataError
 from entropdf.limits import MAX_MODEL_BYTES
-from entropdf.migration import from_format_1
+from entropdf.migration import upgraded
 from entropdf.record import Record
 
 FORMAT = "entropdf"
-VERSION = 2
+VERSION = 3
 _MANIFEST = "model.json"
 Kind = TypeVar("Kind", bound=Record)
 
@@ -55,8 +55,7 @@ def read(
                     f"This one reads up to version {VERSION}: upgrade it."
                 )
             arrays = [_array(archive.read(f"{index}.npy")) for index in range(len(archive.infolist()) - 1)]
-        content = manifest["content"]
-        record = _decode(from_format_1(content) if manifest["version"] == 1 else content, arrays)
+        record = _decode(upgraded(manifest["content"], manifest["version"]), arrays)
         if not isinstance(record, kind):
             raise ValueError(f"it holds a {type(record).__name__}")
         if verify:

@@ -28,10 +28,15 @@ def softmax(values: Array, axis: int = 0) -> Array:
     return shares / shares.sum(axis=axis, keepdims=True)
 
 
-def effective_size(weights: Array) -> float:
-    """Kish's effective sample size."""
+def effective_size(weights: Array, counts: Array | None = None) -> float:
+    """Kish's effective sample size. With `counts`, each weight is shared by that many observations."""
     relative = weights / weights.max()
-    return float(relative.sum() ** 2 / (relative @ relative))
+    return float(relative.sum() ** 2 / (relative @ (relative if counts is None else relative / counts)))
+
+
+def covering(first: Array, last: Array, values: Array, size: int) -> Array:
+    """For each of `size` cells, the sum of the values of the runs from `first` to before `last` over it."""
+    return np.cumsum(np.bincount(first, values, size + 1) - np.bincount(last, values, size + 1))[:-1]
 
 
 def in_blocks(function: Callable[[Array], Array], rows: Array, size: int = 4096) -> Array:

@@ -12,8 +12,10 @@ import numpy as np
 from entropdf import __version__
 from entropdf.data.column import Column
 from entropdf.data.condense import condense
+from entropdf.data.declared import Declared
+from entropdf.data.dependence import Dependence
 from entropdf.data.labels import BOOLEANS
-from entropdf.data.measurements import Declared, Measurements
+from entropdf.data.measurements import Measurements
 from entropdf.data.notes import data_notes
 from entropdf.data.observations import Observations
 from entropdf.data.parts import Bucket
@@ -22,12 +24,13 @@ from entropdf.data.source import open_source
 from entropdf.data.table import ColumnKey
 from entropdf.data.totals import Totals
 from entropdf.density.density import Density
+from entropdf.density.evidence import Evidence
 from entropdf.density.heaps import with_heaps
 from entropdf.density.report import ColumnSummary, Report
 from entropdf.errors import DataError
 from entropdf.methods import resolve
 from entropdf.methods.base import Effort, Fit, Method
-from entropdf.training.cells import Cells
+from entropdf.models.curve import Curve
 
 
 def fit(
@@ -35,6 +38,8 @@ def fit(
     method: str | Method = "auto",
     *,
     weights: Any = None,
+    counts: Any = None,
+    groups: Any = None,
     kinds: Any = None,
     bounds: Any = None,
     periodic: Any = None,
@@ -44,6 +49,9 @@ def fit(
     right_censored: Any = None,
     left_censored: Any = None,
     interval_end: Any = None,
+    observed: Any = None,
+    truncated_below: Any = None,
+    truncated_above: Any = None,
     checkpoint: str | PathLike[str] | None = None,
     **read_options: Any,
 ) -> Density:
@@ -56,7 +64,10 @@ def fit(
         data: `(n,)` or `(n, d)` numbers, a frame or series, `scipy.stats.CensoredData`, the path of a
             file or of a folder of files, or a Dask frame or array. NaN marks a missing cell.
         method: A method's name, or an object such as `NeuralMaxEnt(hidden=(8, 4))`.
-        weights: One for each row, or a column's name. Only their ratios matter.
+        weights: One for each row, or a column's name. Only their ratios matter. On rows that form a
+            table, such as a histogram's bins, they are read as its tallies or shares.
+        counts: The same: how many independent observations each row stands for.
+        groups: The same: rows with one label, such as a batch or a chain, are not independent.
         kinds: "continuous", "count" or "category". Inferred where it is left out.
         bounds: `(low, high)`, with None for an open end. The density is 0 outside. Where they are left
             out, values that keep one sign are bounded at 0, and shares at 1 or 100.
@@ -67,33 +78,72 @@ def fit(
         right_censored: Flags, or the name of a flag column: true where the value is only a lower limit.
         left_censored: The same, where the value is only an upper limit.
         interval_end: Values, or a column's name: the true value lies between the data's and this one.
+        observed: The opposite of `right_censored`: true where the event was seen.
+        truncated_below: A number, one for each row, or a column's name: a row could be seen only above this.
+        truncated_above: The same, only below it.
         checkpoint: A file in which a long fit of several columns keeps its progress, to resume from it.
         read_options: For files: `missing`, `decimal`, `separator`, `header`, `encoding` and `sheet`.
     """
     chosen = resolve(method)
     if effort not in get_args(Effort):
         raise DataError(f"There is no effort {effort!r}. Choose one of: {', '.join(get_args(Effort))}.")
-    declared = Declared(weights, bounds, periodic, right_censored, left_censored, interval_end, kinds)
+    declared = Declared(
+        weights=weights,
+        bounds=bounds,
+        periodic=periodic,
+        right_censored=right_censored,
+        left_censored=left_censored,
+        interval_end=interval_end,
+        kinds=kinds,
+        observed=observed,
+        counts=counts,
+        groups=groups,
+        truncated_below=truncated_below,
+        truncated_above=truncated_above,
+    )
     source = open_source(data, columns, declared, read_options)
     reading = source.read()
     totals, settings = reading.totals, _settings(chosen, effort, rng, declared, read_options)
     observations = _observe(reading.held, totals, chosen)
+    dependence = Dependence.of(totals.trace, totals.effective_rows)
+    rows = observations.size if observations.copies else totals.effective_rows
+    worth = min(observations.size, totals.effective_rows / dependence.fit_time)
+    blocks = dependence.blocks(len(observations.weights), totals.effective_rows)
     observations = replace(
         observations,
+        weights=observations.weights * (worth / observations.size)
+        if dependence.fit_time > 1
+        else observations.weights,
+        blocks=blocks if observations.blocks is None else observations.blocks,
         rest=tuple(partial(_run_standardised, bucket, observations.columns) for bucket in reading.rest),
-        rest_rows=totals.rows - len(reading.held) if reading.rest else 0,
+        rest_rows=max(totals.lines - len(reading.held), 0) if reading.rest else 0,
         checkpoint=None if checkpoint is None else Path(checkpoint),
         fingerprint=f"{totals.digest} {settings} {__version__}",
     )
     result = chosen.fit(observations, effort, np.random.default_rng(rng))
     observations = replace(observations, columns=with_heaps(observations.columns, reading.held, result.law))
     whole = reading.held if len(reading.held) == totals.rows else None
-    notes = [*source.notes(), *data_notes(observations, totals, whole), *result.notes]
+    notes = [*source.notes(), *data_notes(observations, totals, whole, dependence), *result.notes]
     if reading.rest and "streaming" not in chosen.honours:
         notes.append(
             f"This method was fitted to a random sample of {len(reading.held):,} rows; 'auto' uses all."
         )
-    return _density(observations, totals, chosen, replace(result, notes=tuple(notes)), settings)
+    rows = min(rows, totals.effective_rows / dependence.time)
+    density = _density(observations, totals, rows, chosen, replace(result, notes=tuple(notes)), settings)
+    return replace(density, evidence=_evidence(observations, totals, dependence, result))
+
+
+def _evidence(
+    data: Observations, totals: Totals, dependence: Dependence, result: Fit
+) -> tuple[Evidence, ...]:
+    found = []
+    for j in range(data.dim):
+        law = result.law if isinstance(result.law, Curve) else None
+        curve, parameters, own = result.own.get(j) or (law, result.parameters / data.dim, data.column(j))
+        rows = totals.effective_rows * own.size / data.size
+        rows = own.size if data.copies and dependence.time == 1 else rows
+        found.append(Evidence.of(own, curve, parameters, dependence, j, rows))
+    return tuple(found)
 
 
 def _run_standardised(
@@ -110,6 +160,7 @@ def _observe(data: Measurements, totals: Totals, method: Method) -> Observations
         "counts": "count" in data.kinds,
         "categories": "category" in data.kinds,
         "censoring": totals.cells[1:].any(),
+        "truncation": data.windows is not None,
         "missing cells": totals.cells[0].any(),
     }
     if unmet := [need for need, present in needs.items() if present and need not in method.honours]:
@@ -136,7 +187,12 @@ def _settings(
 
 
 def _density(
-    data: Observations, totals: Totals, method: Method, result: Fit, settings: tuple[tuple[str, str], ...]
+    data: Observations,
+    totals: Totals,
+    rows: float,
+    method: Method,
+    result: Fit,
+    settings: tuple[tuple[str, str], ...],
 ) -> Density:
     summaries = tuple(
         ColumnSummary(
@@ -156,7 +212,7 @@ def _density(
         method.name,
         result.summary,
         totals.rows,
-        data.size if data.copies else totals.effective_rows,
+        max(rows, 1.0),
         int(result.parameters),
         float(result.normaliser_error),
         summaries,
@@ -168,5 +224,4 @@ def _density(
     columns = data.columns
     if result.box is not None:
         columns = tuple(column.within(side) for column, side in zip(columns, result.box, strict=True))
-    cells = Cells.of(data) if data.dim == 1 else None
-    return Density(columns, result.law, report, result.formula, cells)
+    return Density(columns, result.law, report, result.formula)

@@ -2,6 +2,7 @@
 
 MAX_COLUMNS = 200  # fitted together
 MAX_LEVELS = 1000  # of a category
+MAX_COUNT = 1e15  # of one row of a table
 MAX_FILE_COLUMNS = 20_000
 MAX_CELLS_IN_MEMORY = 500_000_000  # rows times columns of an array or frame; files have no limit
 STREAM_ABOVE_CELLS = 10_000_000  # a file with more is read piece by piece

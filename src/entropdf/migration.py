@@ -32,13 +32,35 @@ TAGS = {
 }
 
 
-def from_format_1(node: Any) -> Any:
+def upgraded(content: Any, version: int) -> Any:
+    for step in (_from_format_1, _from_format_2)[version - 1 :]:
+        content = step(content)
+    return content
+
+
+def _from_format_2(node: Any) -> Any:
+    """It kept the cells of one column alone."""
+    values = node["values"]
+    if node["tag"] in ("density", "triangular") and (cells := values.pop("cells", None)):
+        report = values["report"]["values"]
+        censored = report["columns"][0]["values"]["censored"] > 0
+        own = {
+            "cells": cells,
+            "curve": values["law"],
+            "parameters": report["parameters"],
+            "censored": censored,
+        }
+        values["evidence"] = [{"tag": "evidence", "values": own}]
+    return node
+
+
+def _from_format_1(node: Any) -> Any:
     """Keys that format 1 lacks take their defaults."""
     if isinstance(node, list):
-        return [from_format_1(item) for item in node]
+        return [_from_format_1(item) for item in node]
     if not isinstance(node, dict) or "kind" not in node:
         return node
-    tag, values = TAGS[node["kind"]], {key: from_format_1(item) for key, item in node["fields"].items()}
+    tag, values = TAGS[node["kind"]], {key: _from_format_1(item) for key, item in node["fields"].items()}
     if tag in ("density", "triangular"):
         columns = values["columns"]
         # Its laws of several columns vary across the cell of a point mass, which today's never do.

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from entropdf.arrays import Array
-from entropdf.data.inputs import as_table
+from entropdf.data.inputs import as_numbers, as_table
 from entropdf.fitting import fit
 from entropdf.methods.base import Effort, Method
 
@@ -41,12 +41,16 @@ class MaxEntDensity(DensityMixin, BaseEstimator):
         self.effort = effort
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None, weights: Any = None) -> "MaxEntDensity":
-        """Only the ratios of `weights` matter. scikit-learn's `sample_weight` would count repeats."""
+    def fit(self, X: Any, y: Any = None, weights: Any = None, sample_weight: Any = None) -> "MaxEntDensity":
+        """Only the ratios of `weights` matter. Whole numbers in `sample_weight` count repeats of a row."""
+        counts = None if sample_weight is None else as_numbers(sample_weight, "sample_weight")
+        if counts is not None and (counts % 1).any():
+            counts, weights = None, counts if weights is None else counts * weights
         self.density_ = fit(
             self._validated(X, reset=True),
             self.method,
             weights=weights,
+            counts=counts,
             kinds=self.kinds,
             bounds=self.bounds,
             periodic=self.periodic,

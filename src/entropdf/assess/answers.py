@@ -34,7 +34,7 @@ class Answer:
 
 def bracket_of(fitted: Density, derive: Callable[[Density], Density], level: float, rng: int) -> Bracket:
     """For statistics of `derive(fitted)`, such as a conditional, with enough replicates for the level."""
-    count = max(REFITS if fitted.cells is None else CURVES, int(np.ceil(2 / (1 - level) - 1 - 1e-9)))
+    count = max(REFITS if fitted.dim > 1 else CURVES, int(np.ceil(2 / (1 - level) - 1 - 1e-9)))
     whole = Uncertainty.of(fitted, rng, count)
     part = Uncertainty(derive(fitted), tuple(map(derive, whole.replicates)))
     return lambda statistic: part.interval(statistic, level)

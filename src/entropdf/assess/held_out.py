@@ -12,7 +12,7 @@ from entropdf.arrays import Array, Generator, logsumexp, sobol_points
 from entropdf.assess.refits import refit
 from entropdf.data.column import Column
 from entropdf.data.measurements import Measurements
-from entropdf.data.ties import explain_ties
+from entropdf.data.ties import explain_ties, inspections
 from entropdf.density.density import Density
 from entropdf.density.points import by_column
 from entropdf.errors import DataError
@@ -36,7 +36,8 @@ def rounding(rows: Measurements, columns: Sequence[Column], atom_widths: Array |
         cells[1, on_atom, j] = least
         if column.kind == "continuous":
             values = rows.lower[exact & ~on_atom, j]
-            ties = explain_ties(np.sort(values), levels=False)
+            run_outs = rows.lower[rows.censored[:, j] & np.isinf(rows.upper[:, j]), j]
+            ties = inspections(np.sort(values), run_outs) or explain_ties(np.sort(values), levels=False)
             shifts, widths = ties.cells(values)
             widths = np.maximum(widths, least * np.isin(values, ties.atoms))
             cells[:, exact & ~on_atom, j] = np.broadcast_arrays(shifts, widths)

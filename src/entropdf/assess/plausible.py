@@ -13,8 +13,9 @@ import numpy as np
 from scipy import special
 
 from entropdf.arrays import Array, Generator, softmax
+from entropdf.assess.hazards import hazard_curves
 from entropdf.data.column import Column
-from entropdf.density.density import Density
+from entropdf.density.evidence import Evidence
 from entropdf.models.curve import Curve, Tail
 from entropdf.training.cells import Cells
 from entropdf.training.scoring import solve
@@ -30,8 +31,11 @@ _LOG_SCALES = np.linspace(-1.6, 1.6, 41)[:, None]
 _HAZARDS = np.r_[np.linspace(0, 10, 81)[:-1], np.linspace(10, 38, 57)]
 
 
-def plausible_curves(density: Density, cells: Cells, count: int, rng: Generator) -> list[Curve]:
-    curve, column = density.curve, density.columns[0]
+def plausible_curves(
+    column: Column, curve: Curve, evidence: Evidence, count: int, rng: Generator
+) -> list[Curve]:
+    cells = evidence.cells
+    partial = not column.periodic and (evidence.censored or len(cells.windows[2]) > 0)
     atoms = _spikes(curve, column, cells.size) if column.kind == "count" else column.cells
     only_atoms = (
         column.kind != "count" and np.diff(curve.cdf(atoms.ravel()).reshape(2, -1), axis=0).sum() > ALL
@@ -39,23 +43,38 @@ def plausible_curves(density: Density, cells: Cells, count: int, rng: Generator)
     posteriors = []
     for fit, counts, gaps in ((curve.mirror, cells.mirror, -atoms[0]), (curve, cells, atoms[1])):
         # A tail that holds a point mass, or that meets the other end of a circle, is no Pareto tail.
-        options = [] if column.periodic or only_atoms else _tail_posteriors(fit, counts)
+        closes = (counts.windows[1] < len(counts.counts)).any()
+        in_sight = not partial or (fit.right and not counts.unseen[1] and not closes)
+        options = _tail_posteriors(fit, counts) if in_sight and not (column.periodic or only_atoms) else []
         posteriors.append([option for option in options if (option.threshold >= gaps).all()])
-    if only_atoms:
+    if partial and not only_atoms:
+        bulks = hazard_curves(curve, cells, atoms, count, rng)
+    elif only_atoms:
         edges = np.unique(atoms)
         bulks = _dirichlet(curve, edges, cells.size * np.diff(curve.cdf(edges)), count, rng)
-    elif column.kind == "count" and not density.report.columns[0].censored:
+    elif column.kind == "count":
         bulks = _dirichlet(curve, *_pieces_of_count(curve, cells, column, atoms), count, rng)
     else:
-        tilts = _bulk_tilts(curve, cells, atoms, density.report.parameters, count, rng)
+        tilts = _bulk_tilts(curve, cells, atoms, evidence.parameters, count, rng)
         bulks = [Curve.normalised(curve.knots, curve.heights + t, curve.left, curve.right) for t in tilts]
     curves = []
     for other in bulks:
         for options in posteriors:
             other = other.mirror
             other = options[rng.integers(len(options))].splice(other, rng) if options else other
-        curves.append(other)
+        curves.append(_wandered(other, evidence, rng) if evidence.freedom < np.inf else other)
     return curves
+
+
+def _wandered(curve: Curve, evidence: Evidence, rng: Generator) -> Curve:
+    """Dependent rows fix a level and a spread less well than they do a shape. Both move, in normal scores."""
+    times = np.multiply(evidence.times, evidence.freedom / rng.chisquare(evidence.freedom, 2))
+    shift, stretch = rng.normal(size=2) * np.sqrt(np.maximum(times - 1, 0) / evidence.cells.size)
+    curve = curve.refined(curve.from_normal(np.linspace(-5, 5, 61)))
+    z = curve.to_normal(curve.knots).clip(-8, 8)
+    moved = (z - np.clip(shift, -3, 3)) / np.exp(np.clip(stretch / np.sqrt(2), -1, 0.7))
+    heights = curve.heights + (z * z - moved * moved) / 2
+    return Curve.normalised(curve.knots, heights.clip(-600), curve.left, curve.right)
 
 
 def _dirichlet(curve: Curve, edges: Array, rows: Array, count: int, rng: Generator) -> list[Curve]:
@@ -89,7 +108,7 @@ def _spikes(curve: Curve, column: Column, rows: float) -> Array:
 
 
 def _bulk_tilts(
-    curve: Curve, cells: Cells, atoms: Array, parameters: int, count: int, rng: Generator
+    curve: Curve, cells: Cells, atoms: Array, parameters: float, count: int, rng: Generator
 ) -> Array:
     """Draws of a log-density's change at the curve's knots, by Laplace's approximation."""
     reach, units = -special.ndtri(min(1 / cells.size, 0.1)), 2 * cells.size**0.2 + min(parameters, 40) / 2 + 2
@@ -109,9 +128,7 @@ def _bulk_tilts(
     scores = outputs - (outputs @ masses)[:, None]
     information = cells.information(masses, scores / np.sqrt(cells.dispersion))
     precision = information + np.diag(cells.size * (outputs**2 @ masses) / FREEDOM + 1.0)
-    mode = solve(
-        precision, scores @ ((cells.expected_counts(masses) - cells.size * masses) / cells.dispersion)
-    )
+    mode = solve(precision, scores @ ((cells.expected_counts(masses) - cells.due(masses)) / cells.dispersion))
     noise = np.linalg.solve(np.linalg.cholesky(precision).T, rng.normal(size=(len(mode), count))).T
     middles = np.where(np.diff(curve.knots) > 1e-12, (curve.knots[1:] + curve.knots[:-1]) / 2, np.nan)
     segments = [(middles > start) & (middles < end) for start, end in atoms.T]
@@ -195,6 +212,8 @@ def _tail_posteriors(fit: Curve, cells: Cells) -> list[_TailPosterior]:
         distances = fit.logsf(edges[:1]) - fit.logsf(edges) if in_hazard else edges - edges[0]
         rows = first >= cut
         starts, ends, counts = first[rows] - cut, last[rows] - cut, weights[rows]
+        opens, _, entered = cells.windows
+        late = opens > cut
         middle = np.quantile(
             distances[np.minimum(ends, len(edges) - 2)], 0.5, weights=counts, method="inverted_cdf"
         )
@@ -208,7 +227,8 @@ def _tail_posteriors(fit: Curve, cells: Cells) -> list[_TailPosterior]:
             np.log(-np.expm1(hazards[..., starts] - hazards[..., ends]) + 1e-300) - hazards[..., starts]
         )
         centre, spread = HAZARD_SHAPE if in_hazard else EXCESS_SHAPE
-        log_posterior = cell_terms @ counts - 0.5 * ((_SHAPES[:, 0] - centre) / spread) ** 2
+        log_posterior = cell_terms @ counts + hazards[..., opens[late] - cut] @ entered[late]
+        log_posterior -= 0.5 * ((_SHAPES[:, 0] - centre) / spread) ** 2
         shapes = np.broadcast_to(_SHAPES, scales.shape).ravel()
         cumulative = np.cumsum(softmax(log_posterior.ravel()))
         posteriors.append(_TailPosterior(fit, float(edges[0]), in_hazard, shapes, scales.ravel(), cumulative))

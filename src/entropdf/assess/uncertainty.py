@@ -11,7 +11,8 @@ from entropdf.arrays import Array
 from entropdf.assess.plausible import plausible_curves
 from entropdf.assess.refits import refit
 from entropdf.data.column import Column
-from entropdf.data.measurements import Declared, Measurements
+from entropdf.data.declared import Declared
+from entropdf.data.measurements import Measurements
 from entropdf.data.source import read_measurements
 from entropdf.data.table import Table
 from entropdf.density.density import Density
@@ -41,11 +42,13 @@ class Uncertainty:
                 "density, and derive inside the statistic: lambda d: d.marginal(0).ppf(0.01)."
             )
         generator = np.random.default_rng(rng)
-        if density.cells is None:
+        if density.dim > 1:
             seeds = generator.integers(2**32, size=replicates or REFITS).tolist()
             return cls(density, tuple(spread(partial(_refit_draws, density), seeds, "Refitting")))
         with np.errstate(over="ignore", invalid="ignore"):
-            curves = plausible_curves(density, density.cells, replicates or CURVES, generator)
+            curves = plausible_curves(
+                density.columns[0], density.curve, density.evidence[0], replicates or CURVES, generator
+            )
         return cls(density, tuple(replace(density, law=other, tilted=None) for other in curves))
 
     def interval(self, statistic: Callable[[Density], Any], level: float = 0.9) -> tuple[Array, Array]:

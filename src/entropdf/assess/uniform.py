@@ -1,7 +1,7 @@
 """Rows as probabilities: each cell through its column's cdf, so uniform if the density is right."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from entropdf.arrays import Array, Generator
 from entropdf.assess.held_out import rounding
 from entropdf.data.column import Column
 from entropdf.data.measurements import Measurements
-from entropdf.data.prepare import standardise
+from entropdf.data.standardise import standardise
 from entropdf.density.density import SPACE_BLOCK, Density
 
 DRAWS = 2**17  # they stand in for the margins, in several dimensions
@@ -30,10 +30,8 @@ class Uniform:
     @classmethod
     def of(cls, density: Density, rows: Measurements, rng: Generator) -> "Uniform":
         """A rounded or censored value, or one with a cell, goes to a random place in its share of [0, 1]."""
-        shifts, widths = rounding(rows, density.columns)
-        rows = replace(rows, lower=rows.lower + shifts, upper=rows.upper + shifts)
-        blur = widths / [2 * column.scale for column in density.columns]
-        lower, upper = replace(standardise(rows, density.columns, np.ones(len(rows))), blur=blur).intervals()
+        observed = standardise(rows, density.columns, np.ones(len(rows)), rounding(rows, density.columns))
+        lower, upper = observed.intervals()
         if density.dim == 1:
             curve = density.curve
             margins: list[Margin] = [(lambda z, _: curve.cdf(z), curve.ppf, rng.random(PAIRED_DRAWS))]

@@ -64,6 +64,8 @@ class RowRoles:
     """The columns that say something about the rows, and are no measurements."""
 
     weights: Annotated[str | None, option("COLUMN", "The column of the rows' weights.")] = None
+    counts: Annotated[str | None, option("COLUMN", "How many observations each row stands for.")] = None
+    groups: Annotated[str | None, option("COLUMN", "Rows with one label here are not independent.")] = None
     right_censored: Annotated[
         Texts, option("[NAME=]COLUMN", "A flag column: true where the value is only a lower limit.")
     ] = None
@@ -73,12 +75,31 @@ class RowRoles:
     interval_end: Annotated[
         Texts, option("[NAME=]COLUMN", "The true value lies between the data's and this column's.")
     ] = None
+    observed: Annotated[
+        Texts, option("[NAME=]COLUMN", "A flag column: true where the event was seen, false for a run-out.")
+    ] = None
+    truncated_below: Annotated[
+        Texts, option("[NAME=]LIMIT", "A number or a column: a row could be seen only above it.")
+    ] = None
+    truncated_above: Annotated[
+        Texts, option("[NAME=]LIMIT", "A number or a column: a row could be seen only below it.")
+    ] = None
 
     def options(self) -> dict[str, Any]:
-        flags = {name: per_column(texts, str) for name, texts in vars(self).items() if name != "weights"}
         return {
-            name: value for name, value in {"weights": self.weights, **flags}.items() if value is not None
+            name: value
+            if isinstance(value, str)
+            else per_column(value, _limit if "truncated" in name else str)
+            for name, value in vars(self).items()
+            if value
         }
+
+
+def _limit(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
 
 
 @dataclass(frozen=True)

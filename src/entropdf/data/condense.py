@@ -18,14 +18,15 @@ def condense(data: Measurements, kept: int = KEPT) -> Measurements:
     """
     if len(data) <= 4 * kept:
         return data
-    if data.upper is data.lower and data.weights is None:
+    data = replace(data, groups=None)
+    if data.upper is data.lower and data.weights is None and data.windows is None:
         starts = _run_starts(ordered := np.sort(data.lower[:, 0]), kept)
         points = ordered[(starts[:-1] + starts[1:]) // 2, None]
         return replace(
             data, lower=points, upper=points, weights=np.diff(starts).astype(float), row_numbers=None
         )
     lower, upper = data.lower[:, 0], data.upper[:, 0]
-    weights = np.ones(len(data)) if data.weights is None else data.weights
+    weights = data.each("weights")
     # Only like stands in for like: exact values, each kind of censoring, and intervals of about one width.
     with np.errstate(divide="ignore"):
         kinds = np.round(4 * np.log2(upper - lower)).clip(-9000, 9000) + np.isinf(lower)
@@ -40,7 +41,23 @@ def condense(data: Measurements, kept: int = KEPT) -> Measurements:
             starts[:-1], starts[1:] - 1
         )
         pieces.append(replace(data.rows(rows[middles]), weights=np.add.reduceat(weights[rows], starts[:-1])))
-    return Measurements.joined(pieces)
+    fewer = replace(Measurements.joined(pieces), counts=None)
+    return fewer if data.windows is None else replace(fewer, windows=_windows_like(data, fewer))
+
+
+def _windows_like(data: Measurements, fewer: Measurements) -> Array:
+    """Windows enter the likelihood apart from their rows, so the kept ones move to the quantiles of all."""
+    assert data.windows is not None and fewer.windows is not None
+    windows, weights = fewer.windows.copy(), fewer.each("weights")
+    for end, own in enumerate((fewer.lower[:, 0], fewer.upper[:, 0])):
+        kept, order = windows[:, end, 0], np.argsort(windows[:, end, 0])
+        levels = (np.cumsum(weights[order]) - weights[order] / 2) / weights.sum()
+        moved = np.empty(len(kept))
+        moved[order] = np.quantile(
+            data.windows[:, end, 0], levels, weights=data.weights, method="inverted_cdf"
+        )
+        kept[:] = np.where(moved > own if end else moved < own, moved, kept)
+    return windows
 
 
 def _run_starts(ordered: Array, runs: int) -> Array:

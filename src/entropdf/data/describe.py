@@ -9,8 +9,8 @@ from entropdf.data.column import Category, Column, Count
 from entropdf.data.digits import find_digits, find_grid
 from entropdf.data.labels import check_level_count
 from entropdf.data.measurements import Measurements
-from entropdf.data.outliers import fences
-from entropdf.data.ties import Ties, explain_ties
+from entropdf.data.outliers import fences, fences_of_boxes
+from entropdf.data.ties import Ties, explain_ties, inspections
 from entropdf.errors import DataError
 
 MIN_ROWS = 3
@@ -48,13 +48,20 @@ def describe(data: Measurements, j: int, values: Array, extremes: Array, infer: 
         raise DataError(f"Column {name!r} is declared both periodic and a count. Choose one.")
     inferring = infer and not column.periodic
     countable = not censored.any() and _could_count(ordered, column.seen)
+    windows = np.array([[-np.inf, np.inf]]) if data.windows is None else data.windows[..., j]
+    whole = not censored.any() and np.isinf(windows).all()
     if kind == "count" or (inferring and countable and not kind):
-        return _count(column, ordered, not data.bounded[j] and not censored.any())
+        return _count(column, ordered, not data.bounded[j] and whole)
     exact = np.sort(column.wrap(values[lower == upper])) if censored.any() else ordered
-    ties = explain_ties(exact, levels=inferring and not countable and not censored.any())
+    ties = inspections(exact, lower[censored & np.isinf(upper)]) or explain_ties(
+        exact, levels=inferring and not countable and not censored.any()
+    )
     if inferring and not data.bounded[j]:
-        column = _with_natural_bounds(column, ordered, lower[censored], upper[censored])
-    return _continuous(replace(column, atoms=ties.atoms if inferring else ()), ordered, exact, ties)
+        column = _with_natural_bounds(column, ordered, lower[censored], upper[censored], windows)
+    described = _continuous(replace(column, atoms=ties.atoms if inferring else ()), ordered, exact, ties)
+    if not censored.any():
+        return described
+    return replace(described, fences=fences_of_boxes(lower, upper, described.column.atoms, MAX_OUTLIERS))
 
 
 def _could_count(ordered: Array, seen: tuple[float, float]) -> bool:
@@ -100,10 +107,12 @@ def _crowds(last: float, before: float, missed: float) -> bool:
     return last >= missed and last**2 >= missed * (before - last)
 
 
-def _with_natural_bounds(column: Column, ordered: Array, lower: Array, upper: Array) -> Column:
+def _with_natural_bounds(
+    column: Column, ordered: Array, lower: Array, upper: Array, windows: Array
+) -> Column:
     """0 for values that keep one sign, and 1 or 100 for shares that crowd against it.
 
-    `lower` and `upper` are the ends of the censored cells.
+    `lower` and `upper` are the ends of the censored cells. A window that ends at 0 hides what lies past.
     """
     ends = [np.inf, np.inf]  # as distances outwards from 0
     for side, (sign, far, near) in enumerate(((-1, -lower, -upper), (1, upper, lower))):
@@ -111,9 +120,11 @@ def _with_natural_bounds(column: Column, ordered: Array, lower: Array, upper: Ar
             sign * ordered,
             max(sign * column.seen[side], far[np.isfinite(far)].max(initial=-np.inf)),
         )
-        if reach <= 0 and not (near >= 0).any():
+        limits = sign * windows[:, side]
+        if reach <= 0 and not (near >= 0).any() and not (limits.min() >= 0 and np.isfinite(limits).all()):
             ends[side] = 0.0
-        for limit in SHARE_LIMITS if sign * column.seen[1 - side] >= 0 and np.isfinite(far).all() else ():
+        in_sight = np.isfinite(far).all() and np.isinf(limits).all()
+        for limit in SHARE_LIMITS if sign * column.seen[1 - side] >= 0 and in_sight else ():
             bins = np.histogram(values, limit * np.array([0.9, 0.95, 1]))[0]
             if reach <= limit and _crowds(bins[1], bins[0], MISSED_SHARES) and np.ptp(values) > limit - reach:
                 ends[side] = min(ends[side], limit)
@@ -149,6 +160,13 @@ def _continuous(column: Column, ordered: Array, exact: Array, ties: Ties) -> Des
 def _check_spread(name: str, ordered: Array, lower: Array, upper: Array, labels: tuple[object, ...]) -> None:
     if len(ordered) < MIN_ROWS:
         raise DataError(f"Column {name!r} has {len(ordered)} values; the rest are missing. Leave it out.")
+    for ends, event, word in ((upper, "failure", "above"), (lower, "detection", "below")):
+        if np.isinf(ends).all():
+            raise DataError(
+                f"Every value of {name!r}, from row 0 on, is censored. With no {event}, the data say only "
+                f"that most of the law lies {word} them: where n rows reach a limit, the chance of a {event} "
+                "within it is under 3 / n, with 95% confidence. Are the flags the wrong way round?"
+            )
     if (largest := max(-ordered[0], ordered[-1])) > LARGEST:
         raise DataError(f"Column {name!r} reaches {largest:g}, past the limit of {LARGEST:g}. Rescale it.")
     if ordered[-1] - ordered[0] <= 1e-15 * largest:
@@ -157,5 +175,3 @@ def _check_spread(name: str, ordered: Array, lower: Array, upper: Array, labels:
             f"Column {name!r} is constant: it holds only one value, {value}, from row 0 on. "
             "A constant has no density; leave it out."
         )
-    if np.isinf(lower).all() or np.isinf(upper).all():
-        raise DataError(f"Every value of {name!r} is censored on the same side, so nothing locates its law.")

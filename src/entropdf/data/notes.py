@@ -3,6 +3,7 @@
 import numpy as np
 
 from entropdf.data.column import Column
+from entropdf.data.dependence import Dependence
 from entropdf.data.measurements import Measurements
 from entropdf.data.observations import Observations
 from entropdf.data.totals import Totals
@@ -13,7 +14,9 @@ FEW_ATOMS = 3
 _CELL_KINDS = ("missing", "left-censored", "right-censored", "known only as intervals")
 
 
-def data_notes(data: Observations, totals: Totals, source: Measurements | None) -> list[str]:
+def data_notes(
+    data: Observations, totals: Totals, source: Measurements | None, dependence: Dependence
+) -> list[str]:
     """`source`, where all rows are at hand, lets outliers be named by row."""
     notes = []
     if totals.empty_rows:
@@ -22,7 +25,19 @@ def data_notes(data: Observations, totals: Totals, source: Measurements | None) 
         notes.append(f"{totals.weightless_rows:,} rows were left out: their weight is 0.")
     if totals.effective_rows < totals.rows - 0.5:
         notes.append(f"The rows are weighted, and count as {totals.effective_rows:,.0f} equal ones.")
-    if data.copies:
+    if totals.trace.close.tally == "weights":
+        notes.append(
+            f"The rows form a table, so their weights are read as its tallies: {totals.rows:,} observations. "
+            "If there were more or fewer, give `counts`."
+        )
+    if dependence.drift:
+        notes.append(
+            f"Drift: {dependence.drift}. If the rows are in the order of time, no one density holds for all "
+            "of them: leave out those that do not belong."
+        )
+    if dependence.note:
+        notes.append(dependence.note)
+    if data.copies and dependence.time == 1:
         notes.append(
             f"Many rows are exact copies of others. They add weight, but count as {data.size:,.0f} rows."
         )
@@ -65,7 +80,9 @@ def _bounds(column: Column) -> list[str]:
 
 def _ties(data: Observations, j: int) -> list[str]:
     column, said = data.columns[j], []
-    if (widest := 2 * data.blur[:, j].max() * column.scale) > 0:
+    if column.name in data.inspected:
+        said.append("the failures share a few times, read as inspections: each lies since the one before.")
+    elif (widest := 2 * data.blur[:, j].max() * column.scale) > 0:
         steps = f"a step of {column.step:.6g}"
         if widest > 1.5 * column.step:
             steps = f"steps of up to {widest:.3g}"
@@ -91,15 +108,20 @@ def _ties(data: Observations, j: int) -> list[str]:
 def _partial(data: Observations, totals: Totals, j: int) -> list[str]:
     column = data.columns[j]
     said = [
-        f"{count:,} values are {kind}; their rows are used."
+        f"{count:,.0f} values are {kind}; their rows are used."
         for count, kind in zip(totals.cells[:, j], _CELL_KINDS, strict=True)
         if count
     ]
     lower, upper = data.lower[:, j], data.upper[:, j]
+    windows = np.array([[-np.inf, np.inf]]) if data.windows is None else data.windows[..., j]
+    if np.isfinite(windows).any():
+        said.append("truncated; the density is that of all values, seen or not.")
     for sign, word, near, far in ((1, "past", lower, upper), (-1, "below", -upper, -lower)):
-        limits = near[np.isinf(far) & np.isfinite(near)]
-        if len(limits) and limits.max() >= far[np.isfinite(far)].max():
-            edge = column.to_user(np.array([sign * limits.max()]))[0]
+        limits, last = near[np.isinf(far) & np.isfinite(near)], (sign * windows[:, int(sign > 0)]).max()
+        if len(limits) and limits.max() >= far[np.isfinite(far)].max(initial=-np.inf):
+            last = limits.max()
+        if last < sign * column.support[sign > 0]:
+            edge = column.to_user(np.array([sign * last]))[0]
             said.append(f"nothing was observed {word} {edge:g}, so the shape {word} it is extrapolated.")
     return said
 

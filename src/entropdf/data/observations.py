@@ -10,6 +10,8 @@ import numpy as np
 from entropdf.arrays import Array, Generator
 from entropdf.data.column import Column
 
+_OF_ROWS = ("blur", "weights", "windows", "blocks")
+
 
 @dataclass(frozen=True, eq=False)
 class Observations:
@@ -25,6 +27,9 @@ class Observations:
     blur: Array  # half the width of each cell's rounding interval
     weights: Array  # positive; they add up to the effective sample size
     fences: Array  # (dim, 2): values outside them are outliers
+    windows: Array | None = None  # (rows, 2, dim): a row was seen only because it lay between these ends
+    blocks: Array | None = None  # rows with the same number depend on each other, and belong in one fold
+    inspected: tuple[str, ...] = ()  # the columns whose values are the ends of their cells
     copies: int = 0  # how many rows were folded into the weight of an identical one
     # Of streamed data, the rows outside this sample. Each runs a function on its own `Observations`.
     rest: tuple[Callable[[Callable[["Observations"], Any]], Any], ...] = ()
@@ -56,6 +61,11 @@ class Observations:
         return self.lower == self.upper
 
     @property
+    def is_partial(self) -> bool:
+        """Whether the values as read are no fair sample: some are censored, missing or truncated."""
+        return self.windows is not None or not self.exact.all()
+
+    @property
     def outliers(self) -> Array:
         """Which rows have a cell outside the fences."""
         return np.asarray(((self.upper < self.fences[:, 0]) | (self.lower > self.fences[:, 1])).any(1))
@@ -63,16 +73,24 @@ class Observations:
     def rows(self, which: Array) -> "Observations":
         lower = self.lower[which]
         upper = lower if self.upper is self.lower else self.upper[which]
-        return replace(self, lower=lower, upper=upper, blur=self.blur[which], weights=self.weights[which])
+        of_rows: dict[str, Any] = {
+            name: values[which] for name in _OF_ROWS if (values := getattr(self, name)) is not None
+        }
+        return replace(self, lower=lower, upper=upper, **of_rows)
 
     def column(self, j: int) -> "Observations":
         """One column, without the rows that say nothing about it."""
         lower, upper, blur = (array[:, [j]] for array in (self.lower, self.upper, self.blur))
-        one = Observations(self.columns[j : j + 1], lower, upper, blur, self.weights, self.fences[[j]])
+        windows = (
+            None if self.windows is None or np.isinf(self.windows[..., j]).all() else self.windows[..., [j]]
+        )
+        one = Observations(
+            self.columns[j : j + 1], lower, upper, blur, self.weights, self.fences[[j]], windows
+        )
         return one.rows(np.isfinite(one.lower[:, 0]) | np.isfinite(one.upper[:, 0]))
 
     def intervals(self) -> tuple[Array, Array]:
-        """Where each cell's true value lies, given rounding, cells and bounds too."""
+        """Where each cell's true value lies, given rounding, cells, bounds and windows too."""
         lower, upper = self.lower - self.blur, self.upper + self.blur
         for j, column in enumerate(self.columns):
             if column.has_cells:
@@ -82,6 +100,8 @@ class Observations:
                 lower[rows, j], upper[rows, j] = ends
             if not column.periodic:
                 lower[:, j], upper[:, j] = np.clip([lower[:, j], upper[:, j]], *column.support)
+        if self.windows is not None:
+            lower, upper = np.clip([lower, upper], self.windows[:, 0], self.windows[:, 1])
         return lower, upper
 
     def points(self, rng: Generator) -> Array:

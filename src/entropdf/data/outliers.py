@@ -1,5 +1,7 @@
 """Find values that lie too far out for the tail that leads up to them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from entropdf.arrays import Array
@@ -33,3 +35,15 @@ def _upper_fence(ordered: Array, most: int) -> float:
     jumps = logs[ranks - 1] - logs[ranks]
     isolated = (jumps > MIN_JUMP) & (ranks * jumps > SURPRISE * np.maximum(hill, MIN_TAIL_SHAPE))
     return float(ordered[n - 1 - ranks[isolated][-1]]) if isolated.any() else np.inf
+
+
+def fences_of_boxes(lower: Array, upper: Array, atoms: Sequence[float], most: int) -> tuple[float, float]:
+    """Only an exact value can be an outlier, and only past every limit at which another is censored."""
+    exact = lower == upper
+    values, limits = (
+        np.sort(lower[exact & ~np.isin(lower, atoms)]),
+        np.r_[lower[~exact], upper[~exact], atoms],
+    )
+    (low, high), limits = fences(values, most), limits[np.isfinite(limits)]
+    low, high = limits.min(initial=low), limits.max(initial=high)
+    return low if (values < low).any() else -np.inf, high if (values > high).any() else np.inf

@@ -1,5 +1,6 @@
 """Data that is never held whole: a large file, or a Dask collection."""
 
+import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -11,10 +12,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from entropdf.arrays import Array
+from entropdf.data.declared import Declared
 from entropdf.data.files import TableFile
 from entropdf.data.inputs import as_table
 from entropdf.data.labels import Labels
-from entropdf.data.measurements import Declared, Measurements
+from entropdf.data.measurements import Measurements
 from entropdf.data.table import ColumnKey
 from entropdf.errors import DataError
 from entropdf.progress import progress
@@ -66,25 +68,16 @@ class FileParts(Parts):
         return reduce(join, map(function, self._parts("Reading")))
 
     def deal(self, shares: Array, labels: Sequence[Labels]) -> list[Bucket]:
-        scratch = TemporaryDirectory(prefix="entropdf-")  # removed when the buckets are let go
+        scratch = TemporaryDirectory(prefix="entropdf-")  # private, and removed when the buckets are let go
         for index, part in enumerate(self._parts("Shuffling")):
             for bucket, rows in enumerate(_dealt(part, shares, labels, index)):
                 with Path(scratch.name, str(bucket)).open("ab") as file:
-                    ends = [rows.lower] if rows.upper is rows.lower else [rows.lower, rows.upper]
-                    np.save(file, np.array(ends))
-                    np.save(file, np.ones(len(rows)) if rows.weights is None else rows.weights)
-        template, count = rows.rows(np.arange(0)), index + 1
+                    pickle.dump(rows, file)
+        count = index + 1
 
         def run(bucket: int, function: Callable[[Measurements], Any]) -> Any:
-            pieces = []
             with Path(scratch.name, str(bucket)).open("rb") as file:
-                for _ in range(count):
-                    lower, *upper = np.load(file)
-                    pieces.append(
-                        replace(template, lower=lower, upper=(upper or [lower])[0], weights=np.load(file))
-                    )
-            rows = Measurements.joined(pieces)
-            pieces.clear()
+                rows = Measurements.joined([pickle.load(file) for _ in range(count)])
             return function(rows)
 
         return [partial(run, bucket) for bucket in range(len(shares))]

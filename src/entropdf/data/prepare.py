@@ -11,6 +11,7 @@ from entropdf.data.column import Column
 from entropdf.data.describe import MIN_ROWS, describe
 from entropdf.data.measurements import Measurements
 from entropdf.data.observations import Observations
+from entropdf.data.standardise import standardise
 from entropdf.data.totals import Totals
 from entropdf.errors import DataError
 
@@ -23,24 +24,25 @@ def prepare(data: Measurements, totals: Totals, infer: bool = True) -> Observati
         describe(data, j, values[:, j], totals.extremes[:, j], infer) for j in range(len(data.names))
     ]
     columns, ties = tuple(one.column for one in described), [one.ties for one in described]
-    if any(tie.gridless for tie in ties) and len(merged := _without_copies(data, columns)) < 0.9 * len(data):
+    foldable = any(tie.gridless for tie in ties) and not (
+        data.tally or data.censored.any() or data.windows is not None
+    )
+    if foldable and len(merged := _without_copies(data, columns)) < 0.9 * len(data):
         assert merged.weights is not None
         size = np.log(min(effective_size(merged.weights), totals.effective_rows))
         fewer = replace(totals, log_weight=size, log_square_weight=size)
         return replace(prepare(merged, fewer, infer), copies=len(data) - len(merged))
     weights = np.ones(len(data)) if data.weights is None else data.weights / data.weights.max()
-    size = effective_size(weights) if len(columns) > 1 else totals.effective_rows
-    observations = standardise(data, columns, weights * (size / weights.sum()))
-    blur, exact = np.zeros(values.shape), observations.exact
+    size = totals.effective_rows if len(columns) == 1 else effective_size(weights, data.counts)
+    rounding = np.zeros((2, *values.shape))
     for j, (column, tie) in enumerate(zip(columns, ties, strict=True)):
-        shifts, widths = tie.cells(column.wrap(values[:, j]))
-        blur[:, j] = np.where(exact[:, j], widths / column.scale / 2, 0)
-        middles = (observations.lower[:, j] + shifts / column.scale)[exact[:, j]]
-        observations.lower[exact[:, j], j] = observations.upper[exact[:, j], j] = middles
-    fences = np.array([_model_fences(one.column, *one.fences) for one in described])
-    observations = replace(observations, blur=blur, fences=fences)
+        rounding[0, :, j], rounding[1, :, j] = tie.cells(column.wrap(values[:, j]))
+    observations = standardise(data, columns, weights * (size / weights.sum()), rounding)
+    observations = replace(
+        observations, fences=np.array([_model_fences(one.column, *one.fences) for one in described])
+    )
     _check_independent(observations)
-    return observations
+    return replace(observations, inspected=tuple(one.column.name for one in described if one.ties.inspected))
 
 
 def _model_fences(column: Column, low: float, high: float) -> Array:
@@ -53,7 +55,8 @@ def _without_copies(data: Measurements, columns: Sequence[Column]) -> Measuremen
     on_atoms = np.all([column.at_atom(data.lower[:, j]) for j, column in enumerate(columns)], axis=0)
     keys = np.c_[data.lower, data.upper, np.where(on_atoms, np.arange(len(data)), -1)]
     _, first, copy_of = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-    return replace(data.rows(first), weights=np.bincount(copy_of.ravel(), data.weights).astype(float))
+    weights = np.bincount(copy_of.ravel(), data.weights).astype(float)
+    return replace(data.rows(np.sort(first)), weights=weights[np.argsort(first)])
 
 
 def on_standardised(
@@ -61,30 +64,6 @@ def on_standardised(
 ) -> Any:
     """Run a function on further rows of the same columns."""
     return function(standardise(data, columns, np.ones(len(data)) if data.weights is None else data.weights))
-
-
-def standardise(data: Measurements, columns: tuple[Column, ...], weights: Array) -> Observations:
-    """The rows in the model coordinates of columns that are already described."""
-    data = data.relabelled([column.labels for column in columns])
-    lower = np.empty(data.lower.shape)
-    upper = lower if data.upper is data.lower else np.empty(data.lower.shape)
-    for j, column in enumerate(columns):
-        start, end = data.lower[:, j], data.upper[:, j]
-        if column.periodic:
-            known = np.isfinite(start) & np.isfinite(end)
-            if (np.isfinite(start) != np.isfinite(end)).any():
-                raise DataError(f"Periodic column {column.name!r} can't be censored on one side only.")
-            wrapped, widths = column.wrap(start), np.subtract(end, start, where=known, out=np.zeros(len(end)))
-            start, end = np.where(known, wrapped, start), np.where(known, wrapped + widths, end)
-        if upper is lower:
-            lower[:, j] = column.middle(start)
-        else:
-            for ends, given in ((lower, start), (upper, end)):
-                moved = np.where(start == end, column.middle(given), column.to_model(given))
-                ends[:, j] = np.where(np.isinf(given), given, moved)
-    steps = np.array([column.step / column.scale / 2 for column in columns])
-    open_fences = np.tile([-np.inf, np.inf], (len(columns), 1))
-    return Observations(columns, lower, upper, np.where(lower == upper, steps, 0), weights, open_fences)
 
 
 def _check_size(dim: int, totals: Totals) -> None:

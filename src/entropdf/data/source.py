@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from entropdf.data.condense import KEPT, condense
+from entropdf.data.declared import Declared, from_censored_data
 from entropdf.data.files import ReadOptions, open_table
 from entropdf.data.inputs import as_table, is_dask
 from entropdf.data.labels import Labels
-from entropdf.data.measurements import Declared, Measurements, from_censored_data
+from entropdf.data.measurements import Measurements
 from entropdf.data.parts import Bucket, DaskParts, FileParts, Parts
 from entropdf.data.table import ColumnKey
+from entropdf.data.tallies import repeated, with_tallies_counted
 from entropdf.data.totals import Totals
 from entropdf.errors import DataError
 from entropdf.limits import BUCKET_CELLS, SAMPLE_ROWS, STREAM_ABOVE_CELLS
@@ -33,16 +35,16 @@ class Source:
 
     def read(self, sample_only: bool = False) -> Reading:
         if not isinstance(self.rows, Parts):
-            whole = self.rows()
+            whole = repeated(with_tallies_counted(self.rows()))
             return Reading(whole, Totals.of(whole))
         totals, held = self.rows.fold(_summarise, _join)
-        if held is not None and (len(held) == totals.rows or not sample_only):
-            return Reading(held, totals)
-        share = min(SAMPLE_ROWS / max(totals.rows, 1), 1)
-        count = 0 if sample_only or share == 1 else -(-totals.rows * len(totals.sums) // BUCKET_CELLS)
+        if held is not None and (len(held) == totals.lines or not sample_only):
+            return Reading(repeated(held), totals)
+        share = min(SAMPLE_ROWS / max(totals.lines, 1), 1)
+        count = 0 if sample_only or share == 1 else -(-totals.lines * len(totals.sums) // BUCKET_CELLS)
         shares = np.r_[share, np.full(count, (1 - share) / max(count, 1) + 1e-12)]
         sample, *rest = self.rows.deal(shares, totals.labels)
-        return Reading(sample(lambda rows: rows), totals, rest)
+        return Reading(sample(repeated), totals, rest)
 
 
 def _summarise(part: Measurements) -> tuple[Totals, Measurements | None]:
@@ -80,7 +82,9 @@ def open_source(
         raise DataError(f"These options are for reading files: {', '.join(read_options)}. Use NaN for gaps.")
     if is_dask(data):
         if declared.has_side_arrays:
-            raise DataError("With Dask data, give weights and flags as the names of its columns.")
+            raise DataError(
+                "With Dask data, name the columns that hold weights, flags and all else that varies by row."
+            )
         return Source(DaskParts(data, columns, declared))
     if isinstance(data, Measurements):
         return Source(lambda: data)

@@ -27,6 +27,7 @@ class Ties:
     # Where the step varies: some values, how far the middle of each one's cell is from it, and its width.
     local: tuple[Array, Array, Array] | None = None
     gridless: bool = False  # many values repeat, yet they are spaced as randomly as unrounded ones
+    inspected: bool = False  # each value is the end of its cell: the inspection that found a failure
 
     def cells(self, values: Array) -> tuple[Array | float, Array]:
         """How far the middle of each value's rounding cell is from it, and the cell's width."""
@@ -79,14 +80,36 @@ def explain_ties(ordered: Array, levels: bool = True) -> Ties:
     if counts[tied].sum() < 0.2 * counts.sum():
         return ties
     gaps = np.diff(values)[tied[1:]]
-    if len(gaps) >= 8 and _unevenness(gaps) > RANDOM_GAPS:
+    if len(gaps) >= 8 and unevenness(gaps) > RANDOM_GAPS:
         ties = replace(ties, gridless=True, atoms=tuple(atoms[repeats > 20 * np.median(counts)].tolist()))
     middles, widths = (array[tied] for array in _tiles(values))
     typical = np.quantile(widths, 0.5, weights=counts[tied], method="inverted_cdf")
     return replace(ties, step=float(typical), local=(values[tied], middles - values[tied], widths))
 
 
-def _unevenness(gaps: Array) -> float:
+def inspections(ordered: Array, run_outs: Array) -> Ties | None:
+    """Failures that share a few times, beside run-outs, were found at those times and happened before."""
+    values, counts = tally(ordered) if len(ordered) else (ordered, ordered)
+    if (
+        not len(run_outs)
+        or not 0 < len(values) <= MAX_LEVELS
+        or values[0] <= 0
+        or counts.sum() < 3 * len(values)
+    ):
+        return None
+    step = lattice_step(values) if len(values) >= 5 else 0.0
+    # Rounding to the nearest step would have left some failures at 0.
+    if step and values[0] > 1.01 * step and not _are_levels(values, counts):
+        return None
+    if not step and (counts.max() > 20 * np.median(counts) or np.mean(counts > 1) < 0.6):
+        return None
+    widths = np.diff(values, prepend=0.0)
+    if step and np.mean(widths < 1.5 * step) > 0.7:
+        widths = np.minimum(widths, step)
+    return Ties(step=float(widths.min()), local=(values, -widths / 2, widths), inspected=True)
+
+
+def unevenness(gaps: Array) -> float:
     """0 on a grid, and about 1.1 for random points."""
     return float(np.median(np.abs(np.diff(np.log(gaps)))))
 
@@ -95,10 +118,10 @@ def _are_levels(values: Array, counts: Array) -> bool:
     """Few values that repeat. Rounding would space them evenly, and leave the outermost ones rare."""
     if len(values) > MAX_LEVELS:  # as where each group of rows shares a value
         copied = len(values) <= MAX_ATOMS and counts.sum() >= GROUP_ROWS * len(values)
-        return copied and _unevenness(np.diff(values)) > RANDOM_GAPS
+        return copied and unevenness(np.diff(values)) > RANDOM_GAPS
     if counts.sum() < 3 * len(values):
         return False
-    if len(values) < 5 or _unevenness(np.diff(values)) > 0.35:
+    if len(values) < 5 or unevenness(np.diff(values)) > 0.35:
         return True
     kinks = (np.abs(np.diff(np.log(np.diff(values)))) > np.log(1.25)) & (counts[1:-1] >= 10)
     if kinks.sum() >= min(4, 0.3 * len(kinks)):  # sparse tails skip steps, but common values don't

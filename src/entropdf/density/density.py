@@ -14,6 +14,7 @@ from entropdf.arrays import Array, in_blocks
 from entropdf.data.inputs import as_numbers, is_dask
 from entropdf.data.table import ColumnKey
 from entropdf.density import points
+from entropdf.density.evidence import Evidence
 from entropdf.density.gradient import gradient
 from entropdf.density.model import LINE_BLOCK, SPACE_BLOCK, Model
 from entropdf.density.moments import entropy, moments
@@ -23,7 +24,6 @@ from entropdf.models.curve import Curve
 from entropdf.models.law import Law
 from entropdf.models.tilted import Tilted
 from entropdf.parallel import in_threads, on_all_cores
-from entropdf.training.cells import Cells
 
 if TYPE_CHECKING:
     from entropdf.density.formula import Formula
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Density(Model, saved="density: columns law report tilted cells"):
+class Density(Model, saved="density: columns law report tilted evidence"):
     """An immutable probability density. It takes and returns float64 values in the data's units.
 
     In one dimension any shape goes in and the same shape comes out. In several, `(..., dim)` gives
@@ -41,7 +41,7 @@ class Density(Model, saved="density: columns law report tilted cells"):
 
     report: Report
     tilted: Tilted | None = None
-    cells: Cells | None = None  # in one dimension, the data as counts, from which intervals are made
+    evidence: tuple[Evidence, ...] = ()  # of each column
 
     @property
     def kinds(self) -> tuple[str, ...]:
@@ -208,7 +208,13 @@ class Density(Model, saved="density: columns law report tilted cells"):
         elif isinstance(self, Triangular):
             return self
         return Triangular(
-            self.columns, law, report, self.tilted if law is self.law else None, self.cells, names, distance
+            self.columns,
+            law,
+            report,
+            self.tilted if law is self.law else None,
+            self.evidence,
+            names,
+            distance,
         )
 
     def to_scipy(self) -> Any:
@@ -278,7 +284,7 @@ class Density(Model, saved="density: columns law report tilted cells"):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Triangular(Density, saved="triangular: columns law report tilted cells order distance"):
+class Triangular(Density, saved="triangular: columns law report tilted evidence order distance"):
     """A density with an exact Rosenblatt map, which stands in for another.
 
     Points in both spaces keep the density's own column order: `u[..., j]` belongs to column j, and

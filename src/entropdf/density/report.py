@@ -32,7 +32,7 @@ class Report(
     method: str
     summary: str  # what was chosen, in plain words
     rows: int  # used
-    effective_rows: float  # fewer than `rows` when they are weighted
+    effective_rows: float  # fewer than `rows` when they are weighted, or depend on each other
     parameters: int
     normaliser_error: float  # of λ0, in nats
     columns: tuple[ColumnSummary, ...]

@@ -1,11 +1,13 @@
 """What a method is given and what it returns."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
 from entropdf.arrays import Array, Generator
 from entropdf.data.observations import Observations
+from entropdf.models.curve import Curve
 from entropdf.models.law import Law
 from entropdf.models.tilted import Tilted
 
@@ -21,12 +23,14 @@ class Fit:
     notes: tuple[str, ...] = ()
     formula: Tilted | None = None  # the readable q, gi, λi and λ0, where the density is one such model
     box: Array | None = None  # (dim, 2): where the method itself bounds the density
+    # In several dimensions, each column's own fit and its parameters, and the values that it was fitted to.
+    own: Mapping[int, tuple[Curve, float, Observations]] = field(default_factory=dict)
 
 
 class Method(ABC):
     name: ClassVar[str]
-    # Out of: weights, bounds, periodic columns, censoring, missing cells, categories, streaming, and
-    # counts, without which no kind, bound or point mass is inferred.
+    # Out of: weights, bounds, periodic columns, censoring, truncation, missing cells, categories,
+    # streaming, and counts, without which no kind, bound or point mass is inferred.
     honours: ClassVar[frozenset[str]] = frozenset({"weights", "bounds"})
 
     @abstractmethod

@@ -192,6 +192,16 @@ class Curve(Law, Warp, saved="curve: knots heights left right"):
         order = np.argsort(knots, kind="stable")
         return Curve.normalised(knots[order], (heights + log_factors[pieces])[order], self.left, self.right)
 
+    def refined(self, points: Array) -> "Curve":
+        """The same curve, with knots at those of the points that lie between its ends."""
+        new = np.setdiff1d(points[(points > self.knots[0]) & (points < self.knots[-1])], self.knots)
+        places = self.knots.searchsorted(new)
+        knots, heights = (
+            np.insert(self.knots, places, new),
+            np.insert(self.heights, places, self.log_density(new)),
+        )
+        return Curve(knots, heights, self.left, self.right)
+
     def slope(self, x: Array) -> Array:
         """The derivative of the log-density."""
         segment, offset, _ = self._locate(x)

@@ -95,6 +95,7 @@ WEIBULL = _of_logarithm("Weibull", GUMBEL_MIN, 1.17)
 LOG_LOGISTIC = _of_logarithm("log-logistic", LOGISTIC, 1.63)
 FRECHET = _of_logarithm("Fréchet", GUMBEL, 1.17)
 EDGED_FORMS = (LOGNORMAL, WEIBULL, GAMMA, EXPONENTIAL, PARETO, LOG_LOGISTIC, FRECHET)
+LIVES = (WEIBULL, LOGNORMAL)
 
 UNIFORM = Form("uniform", lambda u: u, np.zeros_like)
 BETA = Form(
@@ -235,3 +236,24 @@ class BoxedFamily(_Family):
 
     def ends(self, theta: Array) -> tuple[float, float]:
         return self.low.ends(theta)[0], self.high.ends(self.low.place(theta)[1])[1]
+
+
+class Cured(Reference):
+    """A share that follows a law, and a rest that outlasts the data: past `last`, by about `reach`."""
+
+    rare = True
+
+    def __init__(self, law: Reference, last: float, reach: float, share: float) -> None:
+        self.law, self.last, self.reach, self.skew = law, last, reach, law.skew
+        self.name = f"{law.name} for a share of the rows, and a rest that lies past the data"
+        self.prior_mean = np.r_[special.logit(np.clip(share, 1e-9, 0.9)), law.prior_mean]
+        self.prior_precision = np.r_[0.1, law.prior_precision]
+
+    def cdf(self, theta: Array, x: Array) -> Array:
+        beyond, share = np.exp(-np.maximum((x - self.last) / self.reach, 0)), special.expit(theta[0])
+        return share * self.law.cdf(theta[1:], x) + (1 - share) * (1 - beyond if self.reach > 0 else beyond)
+
+    def log_density(self, theta: Array, x: Array) -> Array:
+        past = (x - self.last) / self.reach
+        rest = np.where(past > 0, special.log_expit(-theta[0]) - past - np.log(abs(self.reach)), -np.inf)
+        return np.logaddexp(special.log_expit(theta[0]) + self.law.log_density(theta[1:], x), rest)

@@ -19,5 +19,5 @@ def plot(density: Density, data: Any = None, **fit_options: Any) -> Figure:
     """
     rows = None if data is None else matched_rows(density, data, fit_options)
     if density.dim == 1:
-        return line_figure(density, Observed.of(rows, 0, density.columns[0]))
+        return line_figure(density, Observed.of(rows, 0, density.columns[0], density.cdf))
     return joint_figure(density, rows) if density.dim == 2 else pair_figure(density, rows)

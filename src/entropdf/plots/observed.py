@@ -1,5 +1,6 @@
 """The data as a picture needs it: matched to a density's columns, with censored values spread out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from entropdf.arrays import Array
 from entropdf.data.column import Column
 from entropdf.data.measurements import Measurements
+from entropdf.data.turnbull import self_consistent
 
 SWEEPS = 300
 
@@ -22,7 +24,9 @@ class Observed:
     limits: Array  # at which values were censored
 
     @classmethod
-    def of(cls, data: Measurements | None, j: int, column: Column) -> "Observed | None":
+    def of(
+        cls, data: Measurements | None, j: int, column: Column, cdf: Callable[[Array], Array] | None = None
+    ) -> "Observed | None":
         if data is None:
             return None
         lower, upper, values = data.lower[:, j], data.upper[:, j], data.values[:, j]
@@ -39,7 +43,17 @@ class Observed:
             points = np.r_[-np.inf, points]
         width = float(np.median((upper - lower)[closed])) if closed.any() else 0.0
         rows = weights[closed].sum() ** 2 / (weights[closed] @ weights[closed] or 1)
-        shares = _turnbull(points, lower, upper, weights)
+        boxes, windows = _ranges(points, lower, upper), None
+        if (
+            data.windows is not None
+            and np.isfinite(ends := data.windows[~np.isnan(data.values[:, j]), :, j]).any()
+        ):
+            starts, stops = _ranges(points, *ends.T)
+            windows = np.minimum(starts, boxes[0]), np.maximum(stops, boxes[1])
+        shares = self_consistent(len(points), boxes, windows, weights, SWEEPS)
+        if windows is not None and cdf is not None:  # the data say nothing of the share that no window shows
+            low, high = cdf(np.array([ends[:, 0].min(), ends[:, 1].max()]))
+            points, shares = np.r_[-np.inf, points, np.inf], np.r_[low, (high - low) * shares, 1 - high]
         return cls(points, shares, rows, max(column.step, width), values[~closed])
 
     def cdf(self, x: Array) -> Array:
@@ -58,16 +72,11 @@ class Observed:
         return self.points[kept], below[kept], above[kept]
 
 
-def _turnbull(points: Array, lower: Array, upper: Array, weights: Array) -> Array:
-    """Each row shares its weight among the points that it could be. For run-outs this is Kaplan-Meier."""
-    first = np.where(np.isinf(upper), points.searchsorted(lower, "right"), points.searchsorted(lower))
-    end = np.where(np.isinf(lower), points.searchsorted(upper), points.searchsorted(upper, "right"))
-    size, sure = len(points) + 1, end - first == 1
-    placed = np.bincount(first[sure], weights[sure], len(points))
-    first, end, weights, shares = first[~sure], end[~sure], weights[~sure], placed + 1 / size
-    for _ in range(SWEEPS if len(weights) else 0):
-        total = np.r_[0, np.cumsum(shares)]
-        rates = weights / np.maximum(total[end] - total[first], 1e-12)
-        claims = np.cumsum(np.bincount(first, rates, size) - np.bincount(end, rates, size))[:-1]
-        shares = placed + shares * np.maximum(claims, 0)
-    return shares if len(weights) else placed
+def _ranges(points: Array, lower: Array, upper: Array) -> tuple[Array, Array]:
+    first = np.where(
+        np.isinf(upper) & np.isfinite(lower), points.searchsorted(lower, "right"), points.searchsorted(lower)
+    )
+    end = np.where(
+        np.isinf(lower) & np.isfinite(upper), points.searchsorted(upper), points.searchsorted(upper, "right")
+    )
+    return first, end

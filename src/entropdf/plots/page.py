@@ -86,7 +86,7 @@ def notebook_card(density: Density) -> str:
 
 def _margin(density: Density, j: int, rows: Measurements | None, rng: Any) -> Margin:
     margin, doubt = density.marginal(j), _uncertainty(density, j, rows, rng)
-    name, observed = density.names[j], Observed.of(rows, j, density.columns[j])
+    name, observed = density.names[j], Observed.of(rows, j, density.columns[j], margin.cdf)
     picture = _embedded(diagnostic_figure(margin, observed, doubt, density.dim > 1))
     bracket = None if doubt is None else lambda statistic: doubt.interval(statistic, LEVEL)
     if margin.kinds != ("category",) or not (slots := slots_of(margin)):

@@ -53,7 +53,7 @@ class Estimate:
 
     @cached_property
     def residuals(self) -> Array:
-        return self.cells.expected_counts(self.masses) - self.cells.size * self.masses
+        return self.cells.expected_counts(self.masses) - self.cells.due(self.masses)
 
     @property
     def akaike(self) -> float:

@@ -19,6 +19,7 @@ class Auto(Method):
     honours = Method.honours | {
         "periodic columns",
         "censoring",
+        "truncation",
         "missing cells",
         "counts",
         "categories",

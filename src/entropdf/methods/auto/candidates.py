@@ -16,9 +16,9 @@ from entropdf.training.scoring import Estimate
 
 def fit_candidates(cells: Cells, plan: Plan) -> list[Estimate]:
     plain = sorted(fit_families(cells), key=lambda fit: -fit.akaike)
-    parts = min(plan.parts, int(cells.size / SEARCH.rows_per_part))
+    parts = min(plan.parts, int(cells.events / SEARCH.rows_per_part))
     fits = plain + fit_mixtures(cells, parts, plain[0].akaike if plain else -np.inf)
-    if cells.size < SEARCH.rows_for_networks or not plain:
+    if cells.events < SEARCH.rows_for_networks or not plain:
         return fits
     # Tilts mend a bulk but not a tail or an edge, so the bases differ in those.
     leaders = {type(fit.model): fit for fit in reversed(plain)}
@@ -54,7 +54,7 @@ def traits(fit: Estimate) -> Traits:
         occam=fit.occam,
         reference=freedom - network,
         edges=edges,
-        edges_per_row=edges / rows,
+        edges_per_row=edges / max(fit.cells.events, 1),
         rare=model.rare,
         normal=model.name == "normal" and not isinstance(model, UnitTilt),
         mixture=isinstance(model, NormalMixture),

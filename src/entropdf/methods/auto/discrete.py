@@ -56,7 +56,7 @@ def _count(data: Observations, fit_smooth: FitSmooth, explain: bool) -> Fit:
     """A smooth law summed over cells, then tilted by one constraint for each count."""
     column, (lower, upper), exact = data.columns[0], data.intervals(), data.exact[:, 0]
     starts, which, repeats = np.unique(lower[exact, 0], return_inverse=True, return_counts=True)
-    if len(starts) < FEWEST_VALUES and exact.all():
+    if len(starts) < FEWEST_VALUES and not data.is_partial:
         fit = Fit(_around_seen(column), "its shares", 0)
     else:
         weights = data.weights.copy()  # a spike must not bend the smooth law
@@ -68,7 +68,9 @@ def _count(data: Observations, fit_smooth: FitSmooth, explain: bool) -> Fit:
         fit = fit_smooth(replace(data, columns=(plain,), blur=blur, weights=weights))
     (reference, stages), curve, freedom = _stages(fit), fit.law, 0.0
     assert isinstance(curve, Curve)
-    if exact.all():  # what a censored row would have been is known only through the smooth law
+    if (
+        not data.is_partial
+    ):  # what a censored or unseen row would have been is known only through the smooth law
         ends = np.r_[column.cells.ravel(), starts, starts + 1 / column.scale, curve.knots]
         edges = np.unique(np.floor(ends.clip(*curve.knots[[0, -1]]) * column.scale) / column.scale)
         masses = np.fmax(np.exp(curve.log_mass(edges[:-1], edges[1:])), 1e-250)
@@ -127,16 +129,29 @@ def _point_masses(data: Observations, fit_smooth: FitSmooth, explain: bool) -> F
     lower, upper = plain.to_model(lower), plain.to_model(upper)
     rest = replace(data, columns=(plain,), lower=lower[:, None], upper=upper[:, None])
     off_atom, size = (~on_atom).astype(float), counts.sum() + data.weights[~on_atom].sum()
-    masses = counts / size
+    masses, windows, in_sight = counts / size, np.array([[-np.inf, np.inf]]), np.array([size])
+    if data.windows is not None:
+        windows, which = np.unique(data.windows[..., 0], axis=0, return_inverse=True)
+        in_sight = np.bincount(which.ravel(), data.weights)
+        rest = replace(rest, windows=_closed(column, plain, data.windows))
+    shown = (windows[:, :1] < column.middle(atoms)) & (column.middle(atoms) < windows[:, 1:])
     for _ in range(3 if unsure.any() else 1):
         fit = fit_smooth(replace(rest, weights=data.weights * off_atom).rows(off_atom > 1e-9))
         assert isinstance(fit.law, Curve)
         covered = fit.law.cdf(upper[unsure]) - fit.law.cdf(lower[unsure])
-        for _ in range(50 if unsure.any() else 0):
+        visible = np.exp(fit.law.log_mass(*_closed(column, plain, windows).T))
+        for _ in range(50 if data.is_partial else 0):
             totals = (1 - masses.sum()) * covered + covers @ masses
             off_atom[unsure] = (1 - masses.sum()) * covered / totals
-            masses = (counts + masses * (data.weights[unsure] / totals @ covers)) / size
+            trials = in_sight / ((1 - masses.sum()) * visible + shown @ masses)  # seen or not
+            masses = (counts + masses * (data.weights[unsure] / totals @ covers)) / (trials @ shown)
+            masses /= masses.sum() + data.weights @ off_atom / (trials @ visible)
     return opened(fit, masses, f"{summary}; elsewhere {fit.summary}")
+
+
+def _closed(column: Column, plain: Column, z: Array) -> Array:
+    """Coordinates with the cells of the point masses closed again."""
+    return np.where(np.isinf(z), z, plain.to_model(column.to_user(z)))
 
 
 def _with_cells(curve: Curve, column: Column, places: Array, masses: Array) -> Curve:

@@ -9,7 +9,7 @@ from scipy import special
 from entropdf.arrays import Array, softmax
 from entropdf.methods.auto.constants import SEARCH
 from entropdf.models import families
-from entropdf.models.families import BoxedFamily, Edge, EdgedFamily, OpenFamily
+from entropdf.models.families import BoxedFamily, Cured, Edge, EdgedFamily, OpenFamily
 from entropdf.models.normal_mixture import NormalMixture
 from entropdf.models.parametric import Reference
 from entropdf.training.cells import Cells
@@ -27,8 +27,22 @@ def fit_families(cells: Cells) -> list[Estimate]:
     return fits
 
 
+def _cured(cells: Cells) -> Iterator[Reference]:
+    """Where run-outs lie past the last failure, some units may never fail."""
+    for side, outwards in enumerate((-1, 1)):
+        if not (cells.unseen[side] and np.isinf(cells.edges[-side])) or cells.events == cells.size:
+            continue
+        bound, last = cells.edges[side - 1], cells.edges[[1, -2]][side]
+        laws: list[Reference] = [OpenFamily(families.NORMAL, cells.quartiles[1], cells.spread)]
+        if np.isfinite(bound):
+            laws = [EdgedFamily(form, Edge(bound, 0.0, outwards), cells.quartiles) for form in families.LIVES]
+        yield from (
+            Cured(law, last, outwards * np.ptp(cells.edges[1:-1]), cells.events / cells.size) for law in laws
+        )
+
+
 def _edges(cells: Cells, inwards: int) -> list[Edge]:
-    """The edges to try on one side: a declared bound, and one that is inferred."""
+    """The edges to try on one side: a declared bound, and one that is inferred where that side is seen."""
     side = int(inwards < 0)
     bound, extreme = cells.edges[-side], cells.inner[side]
     quartile = cells.quartiles[2 * side]
@@ -37,7 +51,8 @@ def _edges(cells: Cells, inwards: int) -> list[Edge]:
     neighbours = cells.edges[1:-1][::inwards]
     neighbours = neighbours[inwards * (neighbours - extreme) > 0][:3]
     gap = np.abs(neighbours - extreme).mean() / 2 if len(neighbours) else cells.spread
-    return [Edge(bound, 0.0, inwards)] * int(np.isfinite(bound)) + [Edge(extreme, gap, inwards)]
+    inferred = [Edge(extreme, gap, inwards)] * (not cells.unseen[side])
+    return [Edge(bound, 0.0, inwards)] * int(np.isfinite(bound)) + inferred
 
 
 def _families(cells: Cells) -> Iterator[Reference]:
@@ -51,7 +66,8 @@ def _families(cells: Cells) -> Iterator[Reference]:
         near = edge.gap or abs(median - edge.extreme) < SEARCH.far_bound * cells.spread
         for form in families.EDGED_FORMS if leaning and near else [families.WEIBULL]:
             yield EdgedFamily(form, edge, cells.quartiles)
-    for form in families.BOXED_FORMS:
+    yield from _cured(cells)
+    for form in families.BOXED_FORMS if low and high else ():
         for pair in dict.fromkeys([(low[0], high[0]), (low[-1], high[-1])]):
             yield BoxedFamily(form, *pair)
 
@@ -104,7 +120,7 @@ def _added(fit: Estimate) -> Iterator[Parts]:
     """With a new part where the data most exceeds the fit, if it does anywhere."""
     (weights, means, widths), cells = _parts(fit), fit.cells
     y, counts = cells.centres, cells.expected_counts(fit.masses)
-    observed, expected = np.r_[0, np.cumsum(counts)], np.r_[0, np.cumsum(cells.size * fit.masses)]
+    observed, expected = np.r_[0, np.cumsum(counts)], np.r_[0, np.cumsum(cells.due(fit.masses))]
     lengths = (4 * max(len(y) / 8, 1) ** (np.arange(10) / 9)).astype(int)
     first = np.arange(0, len(y), 2)
     last = np.minimum(first + lengths[:, None], len(y))

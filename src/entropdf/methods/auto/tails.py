@@ -21,18 +21,18 @@ def averaged(weights: Array, terms: Sequence[LogDensity], cells: Cells) -> LogDe
     """The weighted sum of densities, held under an envelope past the rows.
 
     A tail rises above the envelope only where some row lies far out or is censored, and then only as far as
-    half of the weight agrees: a minor candidate must not take the mean away.
+    half of the weight agrees: a minor candidate must not take the mean away. An unseen side is left alone.
     """
     median, ends = cells.quartiles[1], cells.edges[[1, -2]]
     distances, counts = np.abs(cells.centres - median), cells.even_counts
     heavy = np.abs(ends - median).max() > TAILS.heavy * (counts @ distances) / cells.size
-    unbounded = heavy | cells.open_ended
+    unbounded, held = heavy | cells.open_ended, np.where(cells.unseen, [-np.inf, np.inf], ends)
     reaches = np.maximum(np.abs(ends - median), cells.spread)
 
     def log_density(x: Array) -> Array:
         heights = np.array([term(x) for term in terms])
         total = logsumexp(np.log(weights)[:, None] + heights)
-        past = np.flatnonzero((x < ends[0]) | (x > ends[1]))
+        past = np.flatnonzero((x < held[0]) | (x > held[1]))
         side, heights = (x[past] > median).astype(int), heights[:, past]
         excess = np.abs(x[past] - ends[side]) / (TAILS.reaches * reaches[side])
         envelope = -(1 + TAILS.index) * np.log(excess) - np.log(cells.size * reaches[side])
@@ -61,7 +61,7 @@ def softened(fit: Estimate) -> tuple[LogDensity, Array]:
     model, theta, cells = fit.model, fit.theta, fit.cells
     slivers, marks = [], [model.landmarks(theta)]
     for inwards, end, bound in zip((1, -1), model.ends(theta), cells.edges[[0, -1]], strict=True):
-        if inwards * (end - bound) > 0:
+        if inwards * (end - bound) > 0 and not cells.unseen[inwards < 0]:
             anchor, log_height, tail, share = _sliver(fit, end, inwards)
             slivers.append((inwards, anchor, log_height + np.log(share), tail, np.log1p(-share)))
             marks.append(anchor - inwards * tail.scale * np.array([0.0, 1, 4, 16]))

@@ -34,7 +34,7 @@ def make_axis(base: Estimate, normal_scores: bool) -> Axis:
 def _innovations(fit: Estimate, outputs: Array) -> Array:
     """The part of the units' outputs that the fit's own parameters can't imitate."""
     centred = outputs - (outputs @ fit.masses)[:, None]
-    overlap = centred @ (fit.scores * (fit.cells.size * fit.masses)).T
+    overlap = fit.cells.information(fit.masses, centred, fit.scores)
     return centred - overlap @ fit.covariance @ fit.scores
 
 
@@ -73,11 +73,11 @@ def smooth_options(base: Estimate, axis: Axis) -> list[SmoothOption]:
         # One more bump lies past each end, or the tilt would sag back to the reference there.
         spacing = np.ptp(axis.values) / (count - 1)
         centres = axis.values[0] + spacing * np.arange(-1, count + 1)
-        if spacing < axis.typical_finest or count > SEARCH.bumps * base.cells.size**0.3:
+        if spacing < axis.typical_finest or count > SEARCH.bumps * base.cells.events**0.3:
             break
         units = Units(np.full(count + 2, BUMP), centres, np.full(count + 2, 0.9 * spacing))
         novel = _innovations(base, units(axis.at_cells))
-        strengths, directions = np.linalg.eigh((novel * (base.cells.size * base.masses)) @ novel.T)
+        strengths, directions = np.linalg.eigh(base.cells.information(base.masses, novel))
         pulls = directions.T @ (novel @ base.residuals)
         totals = np.maximum(strengths, 0) + decays[:, None]
         evidence = (pulls**2 / totals - np.log(totals / decays[:, None])).sum(1) / 2
@@ -114,7 +114,7 @@ def sharp_tilts(base: Estimate, axis: Axis, most: int) -> list[Estimate]:
     while len(units) < most and stale < 2:
         novel = _innovations(current, outputs)
         # Counting half of any excess as expected keeps stray points from dominating.
-        strengths = novel**2 @ (cells.size * current.masses + np.maximum(current.residuals, 0) / 2)
+        strengths = novel**2 @ (cells.due(current.masses) + np.maximum(current.residuals, 0) / 2)
         gains = (novel @ current.residuals) ** 2 / (strengths + SEARCH.sharp_decay) / 2
         if gains.max() < SEARCH.unit_forecast:
             break

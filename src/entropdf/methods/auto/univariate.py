@@ -8,7 +8,7 @@ import numpy as np
 from entropdf.arrays import Array, Generator, logsumexp
 from entropdf.data.column import Column
 from entropdf.data.observations import Observations
-from entropdf.data.outliers import fences
+from entropdf.data.outliers import fences, fences_of_boxes
 from entropdf.methods.auto.candidates import fit_candidates, weigh
 from entropdf.methods.auto.constants import GROUPS, PLANS, TAILS, THOROUGH_ABOVE, Plan
 from entropdf.methods.auto.discrete import fit_discrete
@@ -17,6 +17,7 @@ from entropdf.methods.auto.tails import averaged, softened, wide_law
 from entropdf.methods.base import Effort, Fit
 from entropdf.models import families
 from entropdf.models.curve import Curve
+from entropdf.models.hazard import continued
 from entropdf.models.normal_mixture import NormalMixture
 from entropdf.models.tables import tilted
 from entropdf.models.tabulate import LogDensity, quadrature_error, tabulate
@@ -99,7 +100,9 @@ def _fit_groups(data: Observations, plan: Plan, depth: int = 0) -> _Piece:
     values, support = _places(data), data.columns[0].support
     ordered = np.sort(values)
     low, high = fences(ordered, len(ordered) // 4)
-    if np.isinf([low, high]).all():
+    if data.is_partial:  # the rows that were seen in a group do not tell its share
+        low, high = fences_of_boxes(data.lower[:, 0], data.upper[:, 0], (), GROUPS.least_rows - 1)
+    elif np.isinf([low, high]).all():
         low, high = _main_island(ordered)
     inside = (values >= low) & (values <= high)
     if depth > 5 or inside.all() or not _can_stand_alone(data.rows(inside), 3):
@@ -160,7 +163,14 @@ def leaning_right(data: Observations, resolution: float) -> tuple[Cells, int]:
     if data.weights @ (offsets * np.abs(offsets)) >= 0:
         return Cells.of(data, resolution), 1
     low, high = data.columns[0].support
-    mirror = replace(data, columns=(Column("", low=-high, high=-low),), lower=-data.upper, upper=-data.lower)
+    windows = None if data.windows is None else -data.windows[:, ::-1]
+    mirror = replace(
+        data,
+        columns=(Column("", low=-high, high=-low),),
+        lower=-data.upper,
+        upper=-data.lower,
+        windows=windows,
+    )
     return Cells.of(mirror, resolution), -1
 
 
@@ -172,7 +182,10 @@ def _average(data: Observations, plan: Plan) -> _Piece:
         fits, weights = weigh(candidates, plan.averaged) if candidates else ([], np.empty(0))
         soft = [softened(fit) for fit in fits]
         terms, shares = [term for term, _ in soft], weights
-        if (doubt := np.exp(-cells.size / TAILS.doubt_rows) if fits else 1.0) > 0.03:
+        fair = (
+            data.windows is None and cells.events > 0.9 * cells.size
+        )  # as the wide law takes the rows to be
+        if (doubt := fair * np.exp(-cells.size / TAILS.doubt_rows) if fits else 1.0) > 0.03:
             terms, shares = [*terms, wide_law(cells)], np.r_[weights * (1 - doubt), doubt]
         seeds = np.concatenate([cells.edges[1:-1], *(marks for _, marks in soft)])
         curve, log_mass = tabulate(exact := averaged(shares, terms, cells), seeds, support, tolerance)
@@ -186,9 +199,16 @@ def _average(data: Observations, plan: Plan) -> _Piece:
         bare = [_untilted(fit, term) for fit, (term, _) in zip(fits, soft, strict=True)]
         return averaged(shares, bare + terms[len(bare) :], cells)(sign * x)
 
+    ends = np.where(cells.unseen, cells.edges[[1, -2]], [-np.inf, np.inf])
+    for side in (cells.mirror, cells):
+        curve = continued(curve.mirror, side.edges) if side.unseen[1] else curve.mirror
+
+    def whole(x: Array) -> Array:
+        return np.where((x <= ends[0]) | (x >= ends[1]), curve.log_density(x), exact(x) - log_mass)
+
     return _Piece(
         curve if sign > 0 else curve.mirror,
-        lambda x: exact(sign * x) - log_mass,
+        lambda x: whole(sign * x),
         reference if any(isinstance(fit.model, UnitTilt) for fit in fits) else None,
         _describe(fits, weights, data.columns[0], sign),
         weights @ [fit.freedom.sum() for fit in fits] if fits else 2,
@@ -208,6 +228,7 @@ def _describe(fits: list[Estimate], weights: Array, column: Column, sign: int) -
     best = fits[0].model
     text = "mirrored " * (best.skew * sign < 0) + best.name
     edges = column.to_user(sign * np.array(best.ends(fits[0].theta))[::sign])
+    edges = np.where(fits[0].cells.unseen[::sign], np.nan, edges)
     for side, edge, bound in zip(("lower", "upper"), edges, (column.low, column.high), strict=True):
         if edge != bound and abs(edge - column.origin) < 5 * (column.seen[1] - column.seen[0]):
             joint = "and" if "edge" in text else "with"

@@ -2,9 +2,10 @@
 
 import os
 import sys
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
 from functools import cache
 from typing import Any, TypeVar
@@ -15,18 +16,27 @@ from entropdf.arrays import Array
 from entropdf.progress import progress
 
 MAX_THREADS = 8
+_BLAS_LOCK = threading.Lock()
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
 def active_client() -> Any:
-    """The `dask.distributed.Client` that the user has opened, or None."""
-    if "distributed" not in sys.modules:
+    """The `dask.distributed.Client` that the user has opened, or None.
+
+    A task has none: were it to wait for other tasks, it could hold the very thread that they need.
+    """
+    if (distributed := sys.modules.get("distributed")) is None or _in_task(distributed):
         return None
     try:
-        return sys.modules["distributed"].default_client()
+        return distributed.default_client()
     except ValueError:
         return None
+
+
+def _in_task(distributed: Any) -> bool:
+    # Not `get_worker`: in some releases it finds any worker of this process, also from the user's thread.
+    return hasattr(distributed.worker.thread_state, "execution_state")
 
 
 def spread(function: Callable[[Item], Result], items: Sequence[Item], description: str) -> list[Result]:
@@ -48,9 +58,18 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
-def one_blas_thread() -> AbstractContextManager[Any]:
-    """For small matrices, on which more threads only wait for each other."""
-    return _blas().limit(limits=1)
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """For small matrices, on which more threads only wait for each other.
+
+    A library that is on one thread already is left alone. That may be another fit's passing limit, which
+    must not be put back after it has been lifted.
+    """
+    with ExitStack() as limit:
+        with _BLAS_LOCK:
+            threaded = [library.filepath for library in _blas().lib_controllers if library.num_threads != 1]
+            limit.enter_context(_blas().select(filepath=threaded).limit(limits=1))
+        yield
 
 
 def on_all_cores(function: Callable[[Item], Result], items: Sequence[Item], fewest: int = 4) -> list[Result]:

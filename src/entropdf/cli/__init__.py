@@ -2,6 +2,7 @@
 
 import io
 import os
+import signal
 import sys
 import warnings
 from contextlib import suppress
@@ -10,6 +11,7 @@ from pathlib import Path
 
 def main() -> None:
     _cache_compiled_programs()
+    _unwind_when_terminated()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # not every console has a λ
@@ -21,6 +23,14 @@ def main() -> None:
         app(prog_name="entropdf")
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+def _unwind_when_terminated() -> None:
+    """By default these signals end a process on the spot, which would leave its scratch files behind."""
+    for name in ("SIGTERM", "SIGHUP"):
+        number = getattr(signal, name, None)
+        if number and signal.getsignal(number) == signal.SIG_DFL:  # `nohup` must go on ignoring its own
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
 
 
 def _cache_compiled_programs() -> None:

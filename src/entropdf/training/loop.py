@@ -39,12 +39,19 @@ def single_precision(tree: Tree) -> Tree:
 
 
 @partial(jax.jit, static_argnums=0)
+def losses_on(objective: Objective, parameters: Tree, batch: Tree, shared: Tree) -> Any:
+    """Every loss is computed here, in full single precision. A GPU's default keeps about three digits."""
+    with jax.default_matmul_precision("float32"):
+        return objective(parameters, batch, shared)
+
+
+@partial(jax.jit, static_argnums=0)
 def _advance(objective: Objective, state: Tree, batches: Tree, shared: Tree, settings: Tree) -> Tree:
     rate, averaging, decay = settings
 
     def step(state: Tree, batch: Tree) -> tuple[Tree, None]:
         parameters, average, moments = state
-        losses, pull_back = jax.vjp(lambda p: objective(p, batch, shared), parameters)
+        losses, pull_back = jax.vjp(lambda p: losses_on(objective, p, batch, shared), parameters)
         (gradients,) = pull_back(jnp.ones_like(losses))
         squares = sum((g**2).reshape(*losses.shape, -1).sum(-1) for g in jax.tree.leaves(gradients))
         shrink = jnp.minimum(1, MAX_GRADIENT_NORM / jnp.sqrt(squares + 1e-12))
@@ -57,13 +64,7 @@ def _advance(objective: Objective, state: Tree, batches: Tree, shared: Tree, set
         average = jax.tree.map(lambda a, p: p + averaging * (a - p), average, parameters)
         return (parameters, average, moments), None
 
-    with jax.default_matmul_precision("float32"):
-        return jax.lax.scan(step, state, batches)[0]
-
-
-@partial(jax.jit, static_argnums=0)
-def losses_on(objective: Objective, parameters: Tree, batch: Tree, shared: Tree) -> Any:
-    return objective(parameters, batch, shared)
+    return jax.lax.scan(step, state, batches)[0]
 
 
 def train(

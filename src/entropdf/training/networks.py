@@ -9,7 +9,7 @@ import numpy as np
 from entropdf.arrays import Array, Generator
 from entropdf.models.network import initial_layers
 from entropdf.progress import progress
-from entropdf.training.loop import Objective, Round, Tree, single_precision, train
+from entropdf.training.loop import Objective, Round, Tree, losses_on, single_precision, train
 from entropdf.training.nodes import Batch, Grid
 
 STEPS = 64  # in a round
@@ -23,7 +23,7 @@ MANY_ROWS = 10_000  # these resolve finer detail, which takes twice the rounds; 
 
 @jax.jit(static_argnums=0)
 def _mean_loss(objective: Objective, parameters: Tree, batches: Batch, shared: Tree) -> Array:
-    return jax.lax.map(lambda batch: objective(parameters, batch, shared), batches).mean(0)
+    return jax.lax.map(lambda batch: losses_on(objective, parameters, batch, shared), batches).mean(0)
 
 
 def train_network(

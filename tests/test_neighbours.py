@@ -1,0 +1,94 @@
+"""What the library shares with the program around it: threads, clusters, JAX's settings and files."""
+
+import os
+import re
+import signal
+import stat
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+
+import entropdf
+from entropdf.atomic import atomic_path
+
+VALUES = np.random.default_rng(0).normal(size=60)
+posix = pytest.mark.skipif(os.name != "posix", reason="needs file modes and signals")
+
+
+def test_blas_is_restored_when_the_first_of_two_fits_ends_first():
+    script = """
+from concurrent.futures import ThreadPoolExecutor
+from threadpoolctl import threadpool_info
+from entropdf.parallel import one_blas_thread
+
+before, fits = threadpool_info(), [(ThreadPoolExecutor(1), one_blas_thread()) for _ in range(2)]
+for thread, limit in fits:
+    thread.submit(limit.__enter__).result()
+assert {library["num_threads"] for library in threadpool_info()} == {1}
+for thread, limit in fits:
+    thread.submit(limit.__exit__, None, None, None).result()
+assert threadpool_info() == before
+"""
+    subprocess.run(
+        [sys.executable, "-c", script],
+        env={**os.environ, "OMP_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "2"},
+        check=True,
+    )
+
+
+def test_compare_inside_the_only_thread_of_a_cluster():
+    from distributed import Client
+
+    def loss():
+        return str(entropdf.compare(VALUES, [entropdf.SlicedNormal(1)], bounds=(-4, 4), folds=2))
+
+    alone = loss()
+    with Client(n_workers=1, threads_per_worker=1, processes=False, dashboard_address=None) as client:
+        assert client.submit(loss).result(timeout=120) == alone
+
+
+def test_losses_and_gradients_ask_for_full_precision():
+    import jax
+
+    from entropdf.training.loop import losses_on
+
+    def objective(weights, rows, _):
+        return ((rows @ weights) ** 2).sum()
+
+    before, square = jax.config.values.copy(), np.ones((2, 2), np.float32)
+    gradient = jax.jit(jax.value_and_grad(lambda weights: losses_on(objective, weights, square, ())))
+    products = re.findall(r"dot_general.*", gradient.lower(square).as_text())
+    assert len(products) == 2 and all("HIGHEST" in product for product in products)
+    assert jax.config.values == before and before["jax_default_matmul_precision"] is None
+
+
+@posix
+@pytest.mark.parametrize("mode", [0o600, 0o664])
+def test_a_replaced_file_keeps_its_mode(tmp_path, mode):
+    (path := tmp_path / "model").touch()
+    usual = path.stat().st_mode
+    path.chmod(mode)
+    with atomic_path(path) as scratch:
+        assert stat.S_IMODE(scratch.stat().st_mode) & ~mode == 0
+    for target in (path, tmp_path / "new"):
+        entropdf.fit(VALUES, entropdf.SlicedNormal(1)).save(target)
+    assert stat.S_IMODE(path.stat().st_mode) == mode and (tmp_path / "new").stat().st_mode == usual
+
+
+@posix
+def test_a_terminated_command_leaves_no_file(tmp_path):
+    entropdf.fit(VALUES, entropdf.SlicedNormal(1)).save(tmp_path / "model")
+    process = subprocess.Popen(
+        [sys.executable, "-m", "entropdf", "sample", "model", "-n", "100000000", "-o", "rows.csv"],
+        cwd=tmp_path,
+        env={**os.environ, "XDG_CACHE_HOME": str(tmp_path / "cache")},
+        stderr=subprocess.PIPE,
+    )
+    while process.poll() is None and not any(path.stat().st_size for path in tmp_path.glob(".*.csv")):
+        time.sleep(0.02)
+    process.terminate()
+    assert (process.communicate()[1].strip(), process.returncode) == (b"", 128 + signal.SIGTERM)
+    assert not list(tmp_path.glob("*.csv"))

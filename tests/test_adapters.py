@@ -1,14 +1,16 @@
 """The adapters, inside the libraries that they are for."""
 
+import copy
 import pickle
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import openturns as ot
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 from scipy.stats import sampling
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -81,6 +83,51 @@ def test_scipy_in_several_dimensions(plane):
     np.testing.assert_allclose(frozen.cov, NORMAL.cov, rtol=0.1)
 
 
+def test_scipy_takes_a_lower_limit_for_each_row(plane):
+    upper, lower = np.array([[2, 0], [0.5, 0.0]]), np.array([[0, -3], [1.5, -3.0]])  # one side runs backwards
+    truth = NORMAL.cdf(upper, lower_limit=lower)
+    np.testing.assert_allclose(plane.to_scipy().cdf(upper, lower_limit=lower), truth, atol=0.02)
+
+
+@pytest.mark.parametrize("truth", [GAMMA, stats.poisson(3), stats.bernoulli(0.3)])
+def test_scipy_fits_and_modernises_the_law(truth):
+    data = truth.rvs(2000, random_state=0)
+    frozen = entropdf.fit(data.astype(bool) if data.max() == 1 else data, effort="fast").to_scipy()
+    for law in (frozen, frozen.dist):
+        variable = stats.make_distribution(law)()
+        assert variable.cdf(truth.median()) == pytest.approx(truth.cdf(truth.median()), abs=0.03)
+        assert variable.variance() == pytest.approx(truth.var(), rel=0.1)
+    quick = partial(optimize.differential_evolution, rng=0, polish=False)
+    found = stats.fit(frozen, data[:200] + 2, {"loc": (0, 4)}, optimizer=quick)
+    assert found.params.loc == pytest.approx(2, abs=0.2)
+    assert frozen(loc=2).mean() == pytest.approx(truth.mean() + 2, abs=0.1)
+
+
+def test_openturns_moments_are_the_laws_own(line):
+    law = line.to_openturns()
+    assert law.getCovariance()[0, 0] == pytest.approx(4, rel=0.03)
+    assert (law.getSkewness()[0], law.getKurtosis()[0]) == pytest.approx((1, 4.5), rel=0.1)
+    assert law.getMoment(3)[0] == pytest.approx(GAMMA.moment(3), rel=0.03)
+    assert law.computeProbability(ot.Interval(5, 2)) == 0
+    heavy = entropdf.fit(stats.cauchy.rvs(size=500, random_state=0), effort="fast").to_openturns()
+    assert heavy.getMoment(2)[0] == np.inf and np.isnan(heavy.getSkewness()[0])
+
+
+def test_openturns_in_several_dimensions(plane):
+    law = copy.deepcopy(pickle.loads(pickle.dumps(plane.to_openturns())))
+    truth = ot.Normal(NORMAL.mean, ot.CovarianceMatrix(NORMAL.cov))
+    matrices = "Covariance Cholesky InverseCholesky Correlation SpearmanCorrelation KendallTau"
+    for name in [*matrices.split(), "Skewness", "Kurtosis"]:
+        found, expected = (np.array(getattr(one, f"get{name}")()) for one in (law, truth))
+        np.testing.assert_allclose(found, expected, rtol=0.07, atol=0.06, err_msg=name)
+    assert law.computeEntropy() == pytest.approx(truth.computeEntropy(), abs=0.05)
+    point = ot.Sample([[1.5, -2]])
+    assert law.computeSurvivalFunction(point)[0, 0] == pytest.approx(NORMAL.cdf([0.5, -2]), abs=0.02)
+    swapped = law.getMarginal([1, 0])
+    assert list(swapped.getDescription()) == ["b", "a"]
+    assert swapped.computeSurvivalFunction([0, 0]) == pytest.approx(NORMAL.cdf([2, -4]), abs=0.02)
+
+
 def test_openturns_in_one_dimension(line):
     law = line.to_openturns()
     assert list(law.getDescription()) == ["load"] and law.isContinuous()
@@ -112,6 +159,10 @@ def test_openturns_monte_carlo(plane):
     assert law.getRealization() != law.getRealization()
     assert law.computeCDF([2, 0]) == pytest.approx(NORMAL.cdf([2, 0]), abs=0.02)
     assert law.getMarginal(1).computeQuantile(0.5)[0] == pytest.approx(-2, abs=0.1)
+
+
+def test_a_region_takes_a_frame_of_one_column(line):
+    assert line.region(0.9).contains(pd.DataFrame({"load": [3.0, 30, 4]})).tolist() == [True, False, True]
 
 
 def test_a_missing_extra_is_named():

@@ -3,8 +3,10 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import stats
 
 from entropdf.arrays import Array
+from entropdf.density.higher_moments import moment
 from entropdf.errors import DataError
 
 if TYPE_CHECKING:
@@ -17,17 +19,19 @@ except ImportError as error:
 
 BEYOND_RANGE = 1e-14  # the mass past each end of the numerical range, as for OpenTURNS' own laws
 MAX_SUPPORT = 10_000_000
+RANKED_DRAWS = 2**16
 
 
-def to_openturns(density: "Density") -> Any:
+def to_openturns(density: "Density", names: Any = None) -> Any:
     if density.kinds == ("category",):
         levels = np.array(density.columns[0].atoms)
         finite = getattr(ot, "FiniteDiscreteDistribution", ot.UserDefined)  # its name in older releases
         distribution = ot.Distribution(finite(levels[:, None], density.pdf(levels)))
+    elif density.dim == 1:
+        distribution = ot.Distribution((_Count if density.kinds == ("count",) else _Univariate)(density))
     else:
-        adapter = _Multivariate if density.dim > 1 else _Count if density.kinds == ("count",) else _Univariate
-        distribution = ot.Distribution(adapter(density))
-    distribution.setDescription(list(density.names))
+        distribution = _Joint(_Multivariate(density))
+    distribution.setDescription(list(density.names if names is None else names))
     return distribution
 
 
@@ -64,6 +68,8 @@ class _Adapter(ot.PythonDistribution):
         return self.computePDF(x) * self.density.grad_logpdf(np.asarray(x))
 
     def computeProbability(self, interval: Any) -> float:
+        if interval.isEmpty():
+            return 0.0
         lower = np.where(list(interval.getFiniteLowerBound()), interval.getLowerBound(), -np.inf)
         upper = np.where(list(interval.getFiniteUpperBound()), interval.getUpperBound(), np.inf)
         return self.density.probability(lower, upper).value
@@ -73,6 +79,18 @@ class _Adapter(ot.PythonDistribution):
 
     def getStandardDeviation(self) -> Array:
         return np.atleast_1d(self.density.std())
+
+    def getMoment(self, order: int) -> Array:
+        return moment(self.density, order)
+
+    def getCentralMoment(self, order: int) -> Array:
+        return moment(self.density, order, self.getMean())
+
+    def getSkewness(self) -> Array:
+        return moment(self.density, 3, self.getMean(), self.getStandardDeviation())
+
+    def getKurtosis(self) -> Array:
+        return moment(self.density, 4, self.getMean(), self.getStandardDeviation())
 
     def getMarginal(self, indices: Any) -> Any:
         return to_openturns(self.density.marginal(np.atleast_1d(indices).tolist()))
@@ -124,3 +142,61 @@ class _Multivariate(_Adapter):
 
     def computeCDF(self, x: Any) -> float:
         return self.density.probability(upper=np.asarray(x)).value
+
+
+class _Joint(ot.Distribution):
+    """Answers what OpenTURNS never asks of a Python law, but integrates slowly, one point at a time."""
+
+    def __init__(self, law: "_Multivariate | _Joint") -> None:
+        super().__init__(law)
+        self.density: Density = law.density
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return to_openturns, (self.density, list(self.getDescription()))
+
+    def getMarginal(self, indices: Any) -> Any:
+        kept = np.atleast_1d(indices).tolist()
+        return to_openturns(self.density.marginal(kept), [self.getDescription()[j] for j in kept])
+
+    def getCovariance(self) -> Any:
+        return ot.CovarianceMatrix(_symmetric(self.density.cov()))
+
+    def getCholesky(self) -> Any:
+        return self.getCovariance().computeCholesky()
+
+    def getInverseCholesky(self) -> Any:
+        return ot.TriangularMatrix(np.tril(np.linalg.inv(self.getCholesky())))
+
+    def getCorrelation(self) -> Any:
+        spreads = self.density.std()
+        return _correlations(self.density.cov() / np.outer(spreads, spreads))
+
+    getPearsonCorrelation = getCorrelation
+
+    def getSpearmanCorrelation(self) -> Any:
+        return _correlations(np.corrcoef(stats.rankdata(self._draws(), axis=0).T))
+
+    def getKendallTau(self) -> Any:
+        return ot.Sample(self._draws()).computeKendallTau()
+
+    def computeEntropy(self) -> float:
+        return self.density.entropy()
+
+    def computeSurvivalFunction(self, x: Any) -> Any:
+        """P(X > x), at a point or at each point of a sample."""
+        above = np.nextafter(np.asarray(x, float), np.inf)
+        masses = [self.density.probability(lower=row).value for row in np.atleast_2d(above)]
+        return masses[0] if above.ndim == 1 else ot.Sample(np.reshape(masses, (-1, 1)))
+
+    def _draws(self) -> Array:
+        return self.density.sample(RANKED_DRAWS, rng=0)
+
+
+def _symmetric(matrix: Array) -> Array:
+    """To the last bit, which OpenTURNS checks."""
+    return np.tril(matrix) + np.tril(matrix, -1).T
+
+
+def _correlations(matrix: Array) -> Any:
+    np.fill_diagonal(matrix, 1)
+    return ot.CorrelationMatrix(_symmetric(matrix))

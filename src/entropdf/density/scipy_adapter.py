@@ -4,9 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import stats
+from scipy.stats.distributions import rv_frozen
 
 from entropdf.arrays import Array
-from entropdf.density.moments import MARGIN, weighted_points
+from entropdf.density.higher_moments import moment
+from entropdf.density.points import as_points
 
 if TYPE_CHECKING:
     from entropdf.density.density import Density
@@ -15,10 +17,12 @@ if TYPE_CHECKING:
 def to_scipy(density: "Density") -> Any:
     if density.dim > 1:
         return _Multivariate(density)
-    if density.kinds == ("category",):
-        levels = np.array(density.columns[0].atoms)
+    if density.kinds == ("continuous",):
+        return _FrozenContinuous(density)
+    levels = np.array(density.columns[0].atoms)
+    if not np.array_equal(levels, np.floor(levels[:1]) + np.arange(len(levels))):  # they don't count up
         return stats.rv_discrete(name="entropdf", values=(levels, density.pdf(levels)))()
-    return (_Count if density.kinds == ("count",) else _Continuous)(density=density)()
+    return _FrozenCount(density)
 
 
 def _generator(random_state: Any) -> np.random.Generator:
@@ -33,15 +37,23 @@ class _Univariate:
 
     def __init__(self, density: "Density", **parameters: Any) -> None:
         column = density.columns[0]
-        # A continuous law's cdf is 0 at its lower end, so a point mass there must lie just inside.
-        low = np.nextafter(column.low, -np.inf) if column.low in column.atoms else column.low
-        ends = (np.ceil(low), np.floor(column.high)) if column.kind == "count" else (low, column.high)
-        super().__init__(**{"a": ends[0], "b": ends[1], "name": "entropdf", **parameters})
+        ends: tuple[float, ...]
+        if column.kind == "continuous":  # its cdf is 0 at its lower end, so a mass there must lie just inside
+            ends = (
+                np.nextafter(column.low, -np.inf) if column.low in column.atoms else column.low,
+                column.high,
+            )
+        else:
+            ends = column.atoms or (np.ceil(column.low), np.floor(column.high))
+        super().__init__(**{"a": ends[0], "b": ends[-1], "name": "entropdf", **parameters})
         self.density = density
 
     def _updated_ctor_param(self) -> dict[str, Any]:
         """Freezing builds a new instance from these."""
         return {**super()._updated_ctor_param(), "density": self.density}  # type: ignore[misc]
+
+    def _shape_info(self) -> list[Any]:
+        return []
 
     def _cdf(self, x: Array) -> Array:
         return self.density.cdf(x)
@@ -69,20 +81,11 @@ class _Univariate:
 
     def _stats(self) -> tuple[Any, ...]:
         mean, std = self.density.mean(), self.density.std()
-        if not np.isfinite(std):
-            return mean, self.density.cov(), np.nan, np.nan
-        return mean, self.density.cov(), self._moment(3, mean, std), self._moment(4, mean, std) - 3
+        skewness, kurtosis = (moment(self.density, order, mean, std)[0] for order in (3, 4))
+        return mean, self.density.cov(), skewness, kurtosis - 3
 
     def _munp(self, order: int) -> float:
-        return self._moment(order, 0.0, 1.0)
-
-    def _moment(self, order: int, centre: Any, scale: Any) -> float:
-        """Infinite where a tail is too heavy, and NaN where two such tails would cancel."""
-        curve, (z, weights) = self.density.curve, weighted_points(self.density)
-        sides = ((curve.left, (-1) ** order), (curve.right, 1))
-        if endless := [sign * np.inf for tail, sign in sides if tail and order * MARGIN * tail.shape >= 1]:
-            return float(sum(endless))
-        return float(weights @ ((self.density.columns[0].to_user(z[:, 0]) - centre) / scale) ** order)
+        return float(moment(self.density, order)[0])
 
 
 class _Continuous(_Univariate, stats.rv_continuous):
@@ -94,7 +97,7 @@ class _Continuous(_Univariate, stats.rv_continuous):
 
 
 class _Count(_Univariate, stats.rv_discrete):
-    def __new__(cls, **_: Any) -> "_Count":
+    def __new__(cls, *_: Any, **__: Any) -> "_Count":
         return object.__new__(cls)  # SciPy's own takes no further argument
 
     def _pmf(self, k: Array) -> Array:
@@ -102,6 +105,27 @@ class _Count(_Univariate, stats.rv_discrete):
 
     def _logpmf(self, k: Array) -> Array:
         return self.density.logpdf(k)
+
+
+class _Frozen(rv_frozen):
+    """A frozen law that is its own family too, since `stats.fit` and `make_distribution` take only those."""
+
+    family: type[_Univariate]
+
+    def __init__(self, density: "Density") -> None:
+        self.family.__init__(self, density)
+        super().__init__(self.family(density))
+
+    def freeze(self, *args: Any, **kwargs: Any) -> Any:
+        return self.dist.freeze(*args, **kwargs)
+
+
+class _FrozenContinuous(_Frozen, _Continuous):
+    family = _Continuous
+
+
+class _FrozenCount(_Frozen, _Count):
+    family = _Count
 
 
 class _Multivariate:
@@ -125,15 +149,27 @@ class _Multivariate:
         draws = self.density.sample(int(np.prod(size)), _generator(random_state))
         return draws.reshape(*np.atleast_1d(size).astype(int), self.dim).squeeze()
 
-    def cdf(self, x: Any, *, lower_limit: Any = None) -> Array:
-        """One numerical integral for each point."""
-        return np.apply_along_axis(lambda upper: self.density.probability(lower_limit, upper).value, -1, x)[
-            ()
-        ]
+    def cdf(self, x: Any, *, lower_limit: Any = None, rng: Any = None) -> Array:
+        """One numerical integral for each point. Each is the same on every run, whatever the `rng`."""
+        lower = -np.inf if lower_limit is None else self._points(lower_limit)
+        boxes = np.stack(np.broadcast_arrays(lower, self._points(x)), axis=-1)
+        masses = [self._signed_mass(box) for box in boxes.reshape(-1, self.dim, 2)]
+        return np.reshape(masses, boxes.shape[:-2]).squeeze()[()]
 
-    def logcdf(self, x: Any, *, lower_limit: Any = None) -> Array:
+    def logcdf(self, x: Any, *, lower_limit: Any = None, rng: Any = None) -> Array:
         with np.errstate(divide="ignore"):
-            return np.log(self.cdf(x, lower_limit=lower_limit))
+            return np.emath.log(self.cdf(x, lower_limit=lower_limit))
+
+    def _points(self, x: Any) -> Array:
+        rows, shape = as_points(np.full(self.dim, x) if np.isscalar(x) else x, self.density.columns)
+        return rows.reshape(*shape, self.dim)
+
+    def _signed_mass(self, box: Array) -> float:
+        """As in any integral, each side that runs backwards changes the sign."""
+        if np.isnan(box).any():
+            return np.nan
+        sign = (-1) ** int((box[:, 0] > box[:, 1]).sum())
+        return sign * self.density.probability(box.min(1), box.max(1)).value
 
     def marginal(self, dimensions: Any) -> Any:
         return to_scipy(self.density.marginal(dimensions))

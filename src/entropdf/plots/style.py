@@ -5,8 +5,11 @@ from io import BytesIO
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
+from entropdf.plots.fonts import add_fallbacks
 from entropdf.text import printable
 
 FIT = "#0b5cad"
@@ -23,9 +26,13 @@ NO_MARKUP: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
 class Picture(Figure):
-    """A notebook shows a plain `Figure` only once pyplot has been started."""
+    def draw(self, renderer: RendererBase) -> None:
+        for text in self.findobj(Text):
+            add_fallbacks(text)
+        super().draw(renderer)
 
     def _repr_png_(self) -> bytes:
+        """A notebook shows a plain `Figure` only once pyplot has been started."""
         self.savefig(buffer := BytesIO(), format="png", dpi=DPI)
         return buffer.getvalue()
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import integrate, stats
+from scipy import integrate, optimize, stats
 
 import entropdf
 from entropdf import DataError, FitError
@@ -133,11 +133,53 @@ def test_a_sliced_normal_of_degree_one_is_the_normal(rng):
     np.testing.assert_allclose(density.logpdf(data), normal.logpdf(data), atol=0.02)
 
 
-def test_validation_raises_the_degree_only_when_it_helps(rng):
+def test_evidence_raises_the_degree_only_when_it_helps(rng):
     noise = rng.normal(size=2000)
     assert entropdf.fit(noise, "sliced-normal").tilted.constraints.degree == 1
     two_modes = entropdf.fit(noise + rng.choice([-3, 3], 2000), "sliced-normal")
     assert two_modes.pdf(0) < two_modes.pdf([-3, 3]).min()
+
+
+def test_a_full_sliced_normal_is_the_likelihoods_maximum(rng):
+    data = stats.truncnorm(0.5, 3, loc=-1, scale=2).rvs(5000, rng)
+
+    def law(theta):
+        return stats.truncnorm(-theta[0] / theta[1], (5 - theta[0]) / theta[1], *theta)
+
+    best = optimize.minimize(lambda theta: -law(theta).logpdf(data).mean(), [-1, 2], method="Nelder-Mead")
+    full, scaled = (
+        entropdf.fit(data, entropdf.SlicedNormal(1, full), bounds=(0, 5)) for full in (True, False)
+    )
+    assert l1_error(full, law(best.x).pdf, 0, 5) < 0.005 < 0.1 < l1_error(scaled, law(best.x).pdf, 0, 5)
+
+
+def test_a_sliced_normal_finds_a_ring(rng, tmp_path):
+    radius, angle = stats.gamma(60, scale=1 / 60), stats.vonmises(1.0)
+    r, t = radius.rvs(12_000, rng), angle.rvs(12_000, rng)
+    x, truth = np.c_[r * np.cos(t), r * np.sin(t)], radius.logpdf(r) + angle.logpdf(t) - np.log(r)
+    entropdf.fit(x[:2000], "sliced-normal", bounds={0: (-2, 2), 1: (-2, 2)}, effort="fast").save(
+        tmp_path / "model"
+    )
+    assert 0 < np.mean((truth - entropdf.load(tmp_path / "model").logpdf(x))[2000:]) < 0.06
+
+
+def test_a_full_fit_that_its_nodes_cant_resolve_is_not_used(rng):
+    data = rng.normal(size=(300, 1)) + rng.normal(0, 0.004, (300, 2))
+    with pytest.raises(FitError, match="too narrow"):
+        entropdf.fit(data, entropdf.SlicedNormal(1, full=True))
+    normal = stats.multivariate_normal(data.mean(0), np.cov(data.T))
+    density = entropdf.fit(data, entropdf.SlicedNormal(1))
+    assert density.logpdf(data).mean() == pytest.approx(normal.logpdf(data).mean(), abs=0.1)
+
+
+@pytest.mark.parametrize("full", [True, False])
+@pytest.mark.parametrize("decimals", [1, 12])
+def test_symmetric_data_gives_a_symmetric_sliced_normal(full, decimals, rng):
+    half, x = rng.beta(9, 4, 100).round(decimals), np.linspace(0, 1, 41)
+    density = entropdf.fit(
+        np.r_[half, 1 - half].round(decimals), entropdf.SlicedNormal(full=full), bounds=(0, 1)
+    )
+    np.testing.assert_allclose(density.pdf(x), density.pdf(1 - x), atol=1e-5)
 
 
 def corner_spike(slope, height):
@@ -172,6 +214,7 @@ def test_sampling_gives_up_on_an_unsound_model(log_normaliser, rng):
     [
         *((name, (50, 9), 0, "at most 8 columns") for name in BOXED),
         (entropdf.SlicedNormal(6), (500, 5), 0, "461 monomials"),
+        (entropdf.SlicedNormal(3, full=True), (500, 5), 0, "limit of 35 for a full fit"),
         (entropdf.SlicedNormal(6), 5, 0, "linearly dependent"),
         ("fractional-moments", (50, 2), 9, "one column"),
         ("fractional-moments", 50, 0, "positive"),
@@ -195,6 +238,7 @@ def test_unsuitable_data_is_refused(method, shape, offset, cause, rng):
         (entropdf.RatioRegression, "hidden", "wide"),
         (entropdf.FractionalMoments, "max_moments", 0),
         (entropdf.SlicedNormal, "degree", True),
+        (entropdf.SlicedNormal, "full", "yes"),
     ],
 )
 def test_bad_arguments_are_named(method, argument, value):

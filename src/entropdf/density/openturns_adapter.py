@@ -167,6 +167,7 @@ class _Joint(ot.Distribution):
     def getInverseCholesky(self) -> Any:
         return ot.TriangularMatrix(np.tril(np.linalg.inv(self.getCholesky())))
 
+    @np.errstate(invalid="ignore")  # where a variance is infinite
     def getCorrelation(self) -> Any:
         spreads = self.density.std()
         return _correlations(self.density.cov() / np.outer(spreads, spreads))

@@ -48,7 +48,7 @@ def fit_univariate(data: Observations, effort: Effort, rng: Generator, explain: 
         if column.periodic:
             piece = _rolled(_fit_groups(unroll(data, 0, rng)[0], plan), column.support)
         else:
-            piece = _fit_groups(data, plan)
+            piece = _as_symmetric_as(data, _fit_groups(data, plan))
         curve, fit = piece.curve, Fit(piece.curve, piece.summary, round(piece.parameters))
         if not explain:
             return fit
@@ -87,6 +87,25 @@ def _rolled(piece: _Piece, support: tuple[float, float]) -> _Piece:
         return lambda x: logsumexp(terms[0]((x + turns).ravel()).reshape(len(turns), -1))
 
     return _joined(over_turns, [piece], seeds, support, piece.summary)
+
+
+def _as_symmetric_as(data: Observations, piece: _Piece) -> _Piece:
+    """Data that is its own mirror image has no side to lean to, so both sides' fits are averaged."""
+    if data.is_partial:
+        return piece
+    support, (low, high) = data.columns[0].support, (data.lower.min(), data.upper.max())
+    ends = (np.c_[data.lower, data.upper] - (low + high) / 2) / (high - low)
+    sides = np.array([low - support[0], support[1] - high]) / (high - low)
+    if not np.isclose(*sides, rtol=0, atol=1e-9) or not all(
+        abs(data.weights @ np.sin(wave * ends).sum(1)) < 1e-9 * data.size for wave in (1, 3, 10, 30)
+    ):
+        return piece
+
+    def both_ways(terms: list[LogDensity]) -> LogDensity:
+        return lambda x: np.logaddexp(terms[0](x), terms[0](low + high - x)) - np.log(2)
+
+    knots = piece.curve.knots[np.gradient(piece.curve.cumulative) > 1e-12]
+    return _joined(both_ways, [piece], np.r_[knots, low + high - knots], support, piece.summary)
 
 
 def _places(data: Observations) -> Array:

@@ -96,7 +96,7 @@ def _as_symmetric_as(data: Observations, piece: _Piece) -> _Piece:
     support, (low, high) = data.columns[0].support, (data.lower.min(), data.upper.max())
     ends = (np.c_[data.lower, data.upper] - (low + high) / 2) / (high - low)
     sides = np.array([low - support[0], support[1] - high]) / (high - low)
-    if not np.isclose(*sides, rtol=0, atol=1e-9) or not all(
+    if not np.isclose(sides[0], sides[1], rtol=0, atol=1e-9) or not all(
         abs(data.weights @ np.sin(wave * ends).sum(1)) < 1e-9 * data.size for wave in (1, 3, 10, 30)
     ):
         return piece

@@ -115,6 +115,7 @@ def fit(
         if dependence.fit_time > 1
         else observations.weights,
         blocks=blocks if observations.blocks is None else observations.blocks,
+        times=(dependence.fit_time, dependence.joint_time, 1.0 if blocks is None else dependence.time),
         rest=tuple(partial(_run_standardised, bucket, observations.columns) for bucket in reading.rest),
         rest_rows=max(totals.lines - len(reading.held), 0) if reading.rest else 0,
         checkpoint=None if checkpoint is None else Path(checkpoint),

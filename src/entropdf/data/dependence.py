@@ -19,6 +19,7 @@ FEWEST_ROWS = 30
 FALSE_ALARMS = 1e-3
 LEAST_TIME = 1.2
 PLACES = 100
+FINER = 0.25
 SORTED = 0.9  # of the steps from row to row go one way
 WAVES = 4, 40  # the fewest and the most slow cosines that a time is measured on
 CHANCE_RUNS = 12  # as many runs of like rows are a sample of batches; fewer are the population itself
@@ -34,6 +35,7 @@ class Dependence:
     times: Array  # (3, dim): for the level, the spread and the shape
     freedom: float = np.inf  # the degrees of freedom with which they were measured
     fit_time: float = 1.0  # detail that the rows repeat this often is no evidence
+    joint_time: float = 1.0  # the same for how columns vary together; 1 where the order is no series
     note: str = ""
     drift: str = ""  # why no one law holds all along the rows
 
@@ -43,13 +45,14 @@ class Dependence:
         found = _in_order(trace)
         if trace.spread.groups is not None:
             found = _in_groups(trace, found)
-        least = SHAPE_ROWS[bool(found.drift)]
-        note = found.note
+        most, note = max(rows / SHAPE_ROWS[bool(found.drift)], 1), found.note
         if found.time > 1:
             note += (
                 f" The {rows:,.0f} rows are worth about {max(rows / found.time, 1):,.0f} independent ones."
             )
-        return replace(found, note=note, fit_time=max(min(found.fit_time, rows / least), 1))
+        return replace(
+            found, note=note, fit_time=min(found.fit_time, most), joint_time=min(found.joint_time, most)
+        )
 
     @property
     def time(self) -> float:
@@ -57,7 +60,7 @@ class Dependence:
 
     def blocks(self, held: int, rows: float) -> Array | None:
         """For `held` of the rows in their order, stretches that hardly depend on each other."""
-        if self.fit_time == 1:
+        if self.joint_time == 1:
             return None
         return np.arange(held) * int(max(rows / self.time / BLOCK_TIMES, FEWEST_BLOCKS)) // held
 
@@ -95,7 +98,13 @@ def _features(data: Measurements) -> Array:
 def _summarised(times: Array, freedom: float, note: str) -> Dependence:
     """From the times of the four polynomials."""
     level, spread, shape = np.maximum([times[0], times[1], times[2:].mean(0)], 1)
-    return Dependence(np.array([level, spread, shape]), freedom, float(np.exp(np.log(shape).mean())), note)
+    # Finer detail is renewed sooner, at the rate that the step from the level to the shape shows.
+    detail = np.maximum(shape * np.clip(shape / level, FINER, 1), 1)
+    return Dependence(np.array([level, spread, shape]), freedom, _typical(detail), _typical(shape), note)
+
+
+def _typical(times: Array) -> float:
+    return float(np.exp(np.log(times).mean()))
 
 
 def _in_groups(trace: Trace, ordered: Dependence) -> Dependence:
@@ -113,11 +122,12 @@ def _in_groups(trace: Trace, ordered: Dependence) -> Dependence:
     times = 1 + (squares / len(data) / (1 - sizes @ sizes) - 1) * stride
     note = "Rows in one group are taken to depend on each other."
     found = _summarised(times, max(1 / (sizes @ sizes) - 1, 1), note)
-    if ordered.fit_time > 1 and not ordered.drift:  # a few chains show less than the steps along them do
+    if ordered.joint_time > 1 and not ordered.drift:  # a few chains show less than the steps along them do
         return replace(
             found,
             times=np.maximum(found.times, ordered.times),
             fit_time=max(found.fit_time, ordered.fit_time),
+            joint_time=max(found.joint_time, ordered.joint_time),
         )
     return found
 
@@ -132,12 +142,11 @@ def _in_order(trace: Trace) -> Dependence:
         stride, found = 1, found and replace(found, times=found.times.clip(max=2 * stride), drift="")
     if found is None:
         return independent
-    if found.fit_time > 1 and (drift := _burn_in(trace)):
+    if found.joint_time > 1 and (drift := _burn_in(trace)):
         found = replace(found, drift=drift)
-    scaled = np.where(found.times > LEAST_TIME, found.times * stride, found.times)
-    return replace(
-        found, times=scaled, fit_time=found.fit_time * (stride if found.fit_time > LEAST_TIME else 1)
-    )
+    times = np.r_[found.fit_time, found.joint_time, found.times.ravel()]
+    times *= np.where(times > LEAST_TIME, stride, 1)
+    return replace(found, fit_time=times[0], joint_time=times[1], times=times[2:].reshape(3, -1))
 
 
 def _is_sorted(values: Array) -> bool:
@@ -180,7 +189,7 @@ def _of_series(data: Measurements, features: Array) -> Dependence | None:
             return Dependence(
                 np.ones_like(found.times), note=f"{note} If the runs are batches out of many, give `groups`."
             )
-        return replace(found, fit_time=1.0, freedom=min(waves, runs - 1), note=note)
+        return replace(found, fit_time=1.0, joint_time=1.0, freedom=min(waves, runs - 1), note=note)
     others = powers[:2, :, 1 : max(waves, 2 * WAVES[0])]
     ratio = (powers[:2, :, 0] / (others.mean(-1) + 1e-300)).max()
     if special.fdtrc(1, others.shape[-1], ratio) * others[..., 0].size < FALSE_ALARMS:

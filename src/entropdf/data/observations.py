@@ -29,6 +29,8 @@ class Observations:
     fences: Array  # (dim, 2): values outside them are outliers
     windows: Array | None = None  # (rows, 2, dim): a row was seen only because it lay between these ends
     blocks: Array | None = None  # rows with the same number depend on each other, and belong in one fold
+    # Dependent rows that are worth one: in a column, as the weights already say; in several; for a mean.
+    times: tuple[float, float, float] = (1.0, 1.0, 1.0)
     inspected: tuple[str, ...] = ()  # the columns whose values are the ends of their cells
     copies: int = 0  # how many rows were folded into the weight of an identical one
     # Of streamed data, the rows outside this sample. Each runs a function on its own `Observations`.
@@ -77,6 +79,14 @@ class Observations:
             name: values[which] for name in _OF_ROWS if (values := getattr(self, name)) is not None
         }
         return replace(self, lower=lower, upper=upper, **of_rows)
+
+    def shuffled(self, rng: Generator) -> "Observations":
+        """In random order, but for each block's rows, which stay together."""
+        order = rng.permutation(len(self.weights))
+        if self.blocks is not None:
+            labels, which = np.unique(self.blocks[order], return_inverse=True)
+            order = order[np.argsort(rng.permutation(len(labels))[which], kind="stable")]
+        return self.rows(order)
 
     def column(self, j: int) -> "Observations":
         """One column, without the rows that say nothing about it."""

@@ -68,7 +68,9 @@ def on_standardised(
 
 def _check_size(dim: int, totals: Totals) -> None:
     if totals.rows == 0 and totals.weightless_rows:
-        raise DataError(f"All {totals.weightless_rows} weights are 0. At least {MIN_ROWS} must be positive.")
+        raise DataError(
+            f"All {totals.weightless_rows} weights are zero. At least {MIN_ROWS} must be positive."
+        )
     if totals.rows == 0:
         cause = f": all {totals.empty_rows} rows are missing (NaN)" if totals.empty_rows else ""
         raise DataError(f"The data is empty{cause}. A density needs at least {MIN_ROWS} rows.")

@@ -141,6 +141,7 @@ class JointPlan:
     members: int = 4  # of each link's average of networks
     rounds: int = 160  # of a network's training, at most
     margins: Effort = "normal"  # of the one-column fits
+    flattery: float = 1.0  # how many times more a stopping point gains by chance, where rows are dependent
 
 
 JOINT_PLANS = {

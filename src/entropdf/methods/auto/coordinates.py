@@ -9,13 +9,16 @@ from entropdf.data.observations import Observations
 from entropdf.errors import DataError
 from entropdf.methods.auto.constants import FENCES
 from entropdf.methods.auto.fences import Tails, without_far_bounds
+from entropdf.methods.auto.ghosts import with_ghosts
 from entropdf.methods.auto.imputation import impute
 from entropdf.methods.auto.margins import Margin
 from entropdf.methods.auto.periodic import unroll
 from entropdf.methods.base import Effort
-from entropdf.models.compound import Warped, Wrapped, from_scores, to_scores
+from entropdf.models.compound import Warped, Wrapped, from_scores
+from entropdf.models.curve import Curve
 from entropdf.models.law import Law
 from entropdf.parallel import on_all_cores
+from entropdf.training.redraw import inside, redraw, score_boxes
 
 MAX_PERIODIC = 6
 COARSE = 0.04  # half a rounding step, in interquartile ranges, past which other columns locate a value in it
@@ -44,32 +47,40 @@ class Coordinates:
             one = without_far_bounds(data.column(j))
             margins.append(Margin.of(one, effort, rng))
             tails.append(Tails.of(margins[j].curve, one, column.support))
-        return cls(margins, tails, middles, support, not data.exact.all() or data.blur.max() > COARSE)
+        return cls(margins, tails, middles, support, data.is_partial or data.blur.max() > COARSE)
 
-    def rows(self, data: Observations, rng: Generator) -> Array:
-        """Each value lies at random within its cell or its rounding interval."""
+    @property
+    def curves(self) -> tuple[Curve, ...]:
+        return tuple(margin.curve for margin in self.margins)
+
+    def fair(self, data: Observations, rng: Generator) -> Observations:
+        """The rows unrolled, and followed by those that truncation hid."""
         for j, middle in self.middles.items():
             data, _ = unroll(data, j, rng, middle)
-        x = self._imputed(data, rng) if self.imputing else data.points(rng)
-        for j, margin in enumerate(
-            self.margins
-        ):  # a value on a bound has no score: bring it among the others
-            on_bound = (x[:, j] <= margin.curve.support[0]) | (x[:, j] >= margin.curve.support[1])
-            x[on_bound, j] = x[on_bound, j].clip(*margin.curve.ppf(np.array([0.3, len(x) - 0.3]) / len(x)))
-            if not margin.encoding.column:
-                x[:, j] = np.where(
-                    np.isin(steady := _steadied(x[:, j]), margin.curve.support), x[:, j], steady
-                )
-        return x
+        return with_ghosts(data, self.curves, rng)
 
-    def _imputed(self, data: Observations, rng: Generator) -> Array:
-        curves, (starts, ends) = tuple(margin.curve for margin in self.margins), data.intervals()
-        low, high = np.transpose([curve.support for curve in curves])
-        lower, upper = (to_scores(curves, np.nan_to_num(z, posinf=0, neginf=0))[0] for z in (starts, ends))
-        lower[(starts <= low) & (starts < ends)], upper[(ends >= high) & (starts < ends)] = -np.inf, np.inf
-        x = from_scores(curves, impute(lower, upper, data.weights, rng))
-        inset = 1e-9 * np.nan_to_num(ends - starts, posinf=0)  # a value must not slip into the next cell
-        return x.clip(starts + inset, ends - inset)
+    def rows(self, data: Observations, rng: Generator) -> Array:
+        """Of `fair` data. Each value lies at random within its cell or its rounding interval."""
+        if not self.imputing:
+            return self._off_bounds(data.points(rng))
+        boxes = data.intervals()
+        scores = impute(*score_boxes(self.curves, *boxes), data.weights, rng)
+        return self._off_bounds(inside(from_scores(self.curves, scores), *boxes))
+
+    def redrawn(self, data: Observations, x: Array, law: Law, rng: Generator) -> Array:
+        """The rows, with their censored and missing cells drawn again from a law of such rows."""
+        if data.exact.all():
+            return x
+        return self._off_bounds(redraw(law, self.curves, x, data.intervals(), ~data.exact, rng))
+
+    def _off_bounds(self, x: Array) -> Array:
+        """A value on a bound has no score: bring it among the others."""
+        for j, (margin, curve) in enumerate(zip(self.margins, self.curves, strict=True)):
+            on_bound = (x[:, j] <= curve.support[0]) | (x[:, j] >= curve.support[1])
+            x[on_bound, j] = x[on_bound, j].clip(*curve.ppf(np.array([0.3, len(x) - 0.3]) / len(x)))
+            if not margin.encoding.column:
+                x[:, j] = np.where(np.isin(steady := _steadied(x[:, j]), curve.support), x[:, j], steady)
+        return x
 
     def close(self, law: Law, rng: Generator) -> Law:
         draws = np.concatenate(on_all_cores(lambda own: law.sample(FENCES.draws // 4, own), rng.spawn(4)))

@@ -1,4 +1,4 @@
-"""Draw the true values behind missing, censored and coarsely rounded cells, by stochastic EM."""
+"""First values for missing, censored and coarsely rounded cells, by stochastic EM on a normal mixture."""
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from entropdf.training.em import Expectation, Mixtures, Shrinkage, split
 
 SWEEPS = 12  # for each size of mixture
 LEARNING_ROWS = 10_000
+PATIENCE = 10  # sizes that may gain nothing, times the columns: a wave shows only with many parts
 
 
 def truncated_normal(lower: Array, upper: Array, rng: Generator) -> Array:
@@ -55,13 +56,15 @@ def impute(lower: Array, upper: Array, weights: Array, rng: Generator) -> Array:
         return state
 
     state = learn(Expectation(sample, flexible_dof=False).single(weights, shrinkage), 3 * SWEEPS)
+    grown, stalls = state, 0
     for parts in (2, 4, 8, 16):
         rows = Expectation(sample, flexible_dof=False)
-        grown = rows.run(split(state, parts, rng), weights, shrinkage, 30)
+        grown = rows.run(split(grown, parts, rng), weights, shrinkage, 30)
         gain = (rows.log_densities(grown) - rows.log_densities(state))[0] @ weights[0]
-        if gain < 1.3 * parts / 2 * (dim + 1) * (dim + 2) / 2:
+        if gain > 1.3 * (parts - state.weights.size / 2) / 2 * (dim + 1) * (dim + 2):
+            state = grown = learn(grown, SWEEPS)
+        elif (stalls := stalls + 1) > PATIENCE / dim:
             break
-        state = learn(grown, SWEEPS)
     z[some] = sample
     for _ in range(SWEEPS if len(z) > len(some) else 0):
         _sweep(state[0], z, lower, upper, unknown, rng)

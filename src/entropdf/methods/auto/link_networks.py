@@ -43,10 +43,10 @@ def _trained(task: LinkTask, weights: Array, tests: Array, rounds: int, rng: Gen
 
 
 def _tested(
-    weights: Array, tests: Array, rounds: int, task: LinkTask, rng: Generator
+    weights: Array, tests: Array, plan: JointPlan, task: LinkTask, rng: Generator
 ) -> tuple[Head | None, Array, float]:
     """The networks, if they gain; each tested row's gain; and the spread between them."""
-    head, laws, tested = _trained(task, weights, tests, rounds, rng), task.laws, tests.any(0)
+    head, laws, tested = _trained(task, weights, tests, plan.rounds, rng), task.laws, tests.any(0)
     inputs, edges = task.rows.inputs[:, : task.features], laws.edge_scores if head.pieces else np.empty(0)
     gains = np.array(
         [laws.evaluate(task.values, head.member(k)(inputs, edges))[0] for k in range(len(tests))]
@@ -59,7 +59,9 @@ def _tested(
     if not head.pieces:
         share = stacking_weights(np.array([gain + bonus, 0 * gain])[:, tested], weights[tested])[0]
     gain = np.logaddexp(gain + np.log(share + 1e-12), np.log1p(-share + 1e-12)) * tested
-    if (gain + share * bonus * tested) @ weights <= NETWORKS.price * len(tests):
+    if (gain + share * bonus * tested) @ weights <= NETWORKS.price * len(tests) * (
+        1 if head.pieces else plan.flattery
+    ):
         return None, 0 * gain, 0.0
     return replace(head, share=min(share**0.5, head.share)), gain, share * spread
 
@@ -74,7 +76,7 @@ def add_networks(fit: ChainFit, x: Array, weights: Array, plan: JointPlan, rng: 
     tests, plain = held_out(len(x), plan.members, share), list(fit.plain) if plan.networks else []
     while True:  # later links read a link's residuals, so they are trained again if it changes back
         base = fit.on_plain(plain)
-        results = for_links(partial(_tested, weights, tests, plan.rounds), base, x, plan.networks, rng)
+        results = for_links(partial(_tested, weights, tests, plan), base, x, plan.networks, rng)
         gains = {j: gain for j, (_, gain, _) in results.items()}
         new, old = (list(chain.along(x)) if plain else [] for chain in (base, fit.chain))
         for j in plain:

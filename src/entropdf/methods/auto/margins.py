@@ -25,6 +25,7 @@ class Margin:
     # Maps onto the whole line, without outliers. The first is the gentlest; None leaves the column as it is.
     warps: tuple[Curve | None, ...] = (None,)
     encoding: Encoding = field(default_factory=Encoding)
+    data: Observations | None = None  # that the curve was fitted to
 
     @classmethod
     def of_values(cls, values: Array, weights: Array, effort: Effort, rng: Generator) -> "Margin":
@@ -50,7 +51,7 @@ class Margin:
             _piece_edges(column, data.lower[data.exact], data.weights[data.exact[:, 0]]),
             (data.fences[0, 0], data.fences[0, 1]),
         )
-        return cls(curve, fit.parameters, warps, encoding)
+        return cls(curve, fit.parameters, warps, encoding, data)
 
 
 def located(data: Observations) -> Array:

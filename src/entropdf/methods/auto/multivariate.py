@@ -11,6 +11,7 @@ from entropdf.arrays import Array, Generator
 from entropdf.data.observations import Observations
 from entropdf.errors import DataError
 from entropdf.methods.auto.blending import blend
+from entropdf.methods.auto.completion import completed
 from entropdf.methods.auto.constants import JOINT_PLANS, JointPlan
 from entropdf.methods.auto.coordinates import Coordinates
 from entropdf.methods.auto.margins import Margin
@@ -42,19 +43,26 @@ class Checkpoint(Record, saved="checkpoint: fingerprint law summary parameters n
 
 
 def fit_multivariate(data: Observations, effort: Effort, rng: Generator) -> Fit:
-    plan = JOINT_PLANS[effort]
+    plan = replace(JOINT_PLANS[effort], flattery=max(data.times[2] / data.times[1], 1))
     careful = data.dim <= 4 or (data.size > 3000 and data.dim <= 12)
     # The matrices are small: more threads only wait for each other.
     with one_blas_thread(), np.errstate(over="ignore", under="ignore"):
-        coordinates = Coordinates.of(data, plan.margins if careful else "fast", rng)
-        shuffled = rng.permutation(len(data.weights))
-        x, weights = coordinates.rows(data, rng)[shuffled], data.weights[shuffled]
+        of_margins = plan.margins if careful else "fast"
+        coordinates = Coordinates.of(data, of_margins, rng)
+        data = coordinates.fair(data, rng).shuffled(rng)
+        coordinates, x = completed(coordinates, data, of_margins, rng)
+        weights = data.weights * min(data.times[0] / data.times[1], 1)
         racing = int(plan.rows * min(np.sqrt(10 / data.dim), 2))
         if len(x) < 1.5 * racing and not data.rest:
             fit = blend(_race(x, weights, coordinates.margins, plan, rng).candidates, weights)
         else:
             fit = _race_and_refine(data, coordinates, x, weights, racing, plan, rng)
-        return replace(fit, law=coordinates.close(fit.law, rng))
+        own = {
+            j: (margin.curve, margin.parameters, margin.data)
+            for j, margin in enumerate(coordinates.margins)
+            if margin.data and j not in coordinates.middles
+        }
+        return replace(fit, law=coordinates.close(fit.law, rng), own=own)
 
 
 def _race(x: Array, weights: Array, margins: list[Margin], plan: JointPlan, rng: Generator) -> Race:
@@ -74,15 +82,6 @@ def _race_and_refine(
     tests, rows = np.split(np.arange(len(x)), [min(TEST_ROWS, len(x) // 6)])
     seed, path = int(rng.integers(2**32)), data.checkpoint
 
-    def learn_held(some: Array, state: Refinement, count: int, rng: Generator) -> Refinement:
-        return state.learn(x[some], weights[some], count, rng)
-
-    updates: list[Update] = [
-        partial(learn_held, some) for some in np.array_split(rows, len(rows) // BUCKET_ROWS + 1)
-    ]
-    updates += [partial(_learn_elsewhere, bucket, coordinates) for bucket in data.rest]
-    if plan.networks:
-        updates *= int(np.clip(ENOUGH_ROWS / (len(rows) + data.rest_rows), 1, 12))
     if path and path.exists():
         saved = archive.read(path, Checkpoint, "checkpoint")
         if saved.fingerprint != data.fingerprint:
@@ -94,12 +93,25 @@ def _race_and_refine(
         margins = [
             replace(one, parameters=one.parameters * min(racing / len(x), 1)) for one in coordinates.margins
         ]
-        race = _race(x[rows[:racing]], weights[rows[:racing]], margins, plan, rng)
+        # Rows that are picked from all over a series are further apart, and each is worth more.
+        some = rows[:racing] if data.blocks is None else np.sort(rng.permutation(rows)[:racing])
+        race = _race(x[some], weights[some] * min(data.times[1], len(rows) / len(some)), margins, plan, rng)
         fit = blend(race.candidates, race.weights)
         saved = Checkpoint(
             data.fingerprint, fit.law, fit.summary, fit.parameters, fit.normaliser_error, race.refinement()
         )
         del race
+
+    def learn_held(some: Array, state: Refinement, count: int, rng: Generator) -> Refinement:
+        return state.learn(x[some], weights[some], count, rng)
+
+    updates: list[Update] = [
+        partial(learn_held, some) for some in np.array_split(rows, len(rows) // BUCKET_ROWS + 1)
+    ]
+    portable = replace(coordinates, margins=[replace(one, data=None) for one in coordinates.margins])
+    updates += [partial(_learn_elsewhere, bucket, portable, saved.law) for bucket in data.rest]
+    if plan.networks:
+        updates *= int(np.clip(ENOUGH_ROWS / (len(rows) + data.rest_rows), 1, 12))
     with progress("Learning from all rows", len(updates)) as advance:
         advance(saved.refinement.buckets)
         for index in range(saved.refinement.buckets, len(updates)):
@@ -115,13 +127,20 @@ def _race_and_refine(
 
 
 def _learn_elsewhere(
-    bucket: Callable[..., Refinement], coordinates: Coordinates, state: Refinement, count: int, rng: Generator
+    bucket: Callable[..., Refinement],
+    coordinates: Coordinates,
+    law: Law,
+    state: Refinement,
+    count: int,
+    rng: Generator,
 ) -> Refinement:
-    return bucket(partial(_learn, coordinates, state, count, rng))
+    return bucket(partial(_learn, coordinates, law, state, count, rng))
 
 
 def _learn(
-    coordinates: Coordinates, state: Refinement, count: int, rng: Generator, data: Observations
+    coordinates: Coordinates, law: Law, state: Refinement, count: int, rng: Generator, data: Observations
 ) -> Refinement:
     with np.errstate(over="ignore", under="ignore"):
-        return state.learn(coordinates.rows(data, rng), data.weights, count, rng)
+        data = coordinates.fair(data, rng)
+        x = coordinates.redrawn(data, coordinates.rows(data, rng), law, rng)
+        return state.learn(x, data.weights, count, rng)

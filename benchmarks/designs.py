@@ -170,7 +170,7 @@ def measure(index, design, runs):
         name, rng = list(LAWS)[run % len(LAWS)], np.random.default_rng([index, run])
         ppf = LAWS[name]
         options, truth = design(ppf, rng), ppf(P / (1 - NEVER * (design is cured)))
-        doubt = entropdf.uncertainty(**options, rng=run, replicates=199 if options["data"].ndim == 1 else 39)
+        doubt = entropdf.uncertainty(**options, rng=run, replicates=199)
         limits = np.array(doubt.interval(lambda density: density.marginal(0).ppf(P)))
         hits.append(covers(limits, truth))
         if options["data"].ndim > 1:

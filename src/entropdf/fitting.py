@@ -143,6 +143,8 @@ def _evidence(
         curve, parameters, own = result.own.get(j) or (law, result.parameters / data.dim, data.column(j))
         rows = totals.effective_rows * own.size / data.size
         rows = own.size if data.copies and dependence.time == 1 else rows
+        if data.rest and data.dim > 1:  # the columns' own curves saw the sample alone
+            rows = min(rows, own.size * data.times[0])
         found.append(Evidence.of(own, curve, parameters, dependence, j, rows))
     return tuple(found)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from entropdf.arrays import Array
-from entropdf.assess.uncertainty import CURVES, REFITS, Uncertainty
+from entropdf.assess.uncertainty import REPLICATES, Uncertainty
 from entropdf.density.density import Density
 
 Statistic = Callable[[Density], Array]
@@ -34,7 +34,7 @@ class Answer:
 
 def bracket_of(fitted: Density, derive: Callable[[Density], Density], level: float, rng: int) -> Bracket:
     """For statistics of `derive(fitted)`, such as a conditional, with enough replicates for the level."""
-    count = max(REFITS if fitted.dim > 1 else CURVES, int(np.ceil(2 / (1 - level) - 1 - 1e-9)))
+    count = max(REPLICATES[fitted.dim > 1], int(np.ceil(2 / (1 - level) - 1 - 1e-9)))
     whole = Uncertainty.of(fitted, rng, count)
     part = Uncertainty(derive(fitted), tuple(map(derive, whole.replicates)))
     return lambda statistic: part.interval(statistic, level)

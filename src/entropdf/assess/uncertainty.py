@@ -1,29 +1,19 @@
 """Intervals for any statistic of a density."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
 from entropdf.arrays import Array
 from entropdf.assess.plausible import plausible_curves
-from entropdf.assess.refits import refit
-from entropdf.data.column import Column
-from entropdf.data.declared import Declared
-from entropdf.data.measurements import Measurements
-from entropdf.data.source import read_measurements
-from entropdf.data.table import Table
+from entropdf.assess.variants import variants
 from entropdf.density.density import Density
 from entropdf.errors import DataError
 from entropdf.fitting import fit
-from entropdf.parallel import spread
 
-CURVES = 400  # in one dimension
-REFITS = 19  # in several: the fewest that give a 90% interval
-MAX_SIMULATED_ROWS = 20_000
-SPARE_DRAWS = 10  # for each row, so that a flag that was seen once is drawn too
+REPLICATES = 400, 199  # of one column, and of several
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,19 +25,18 @@ class Uncertainty:
 
     @classmethod
     def of(cls, density: Density, rng: Any = 0, replicates: int | None = None) -> "Uncertainty":
-        """From a fitted or loaded density alone. In several dimensions, by refitting its own draws."""
+        """From a fitted or loaded density alone."""
         if density.report.derived:
             raise DataError(
                 "A marginal, conditional or triangular density has no sample of its own. Use the fitted "
                 "density, and derive inside the statistic: lambda d: d.marginal(0).ppf(0.01)."
             )
-        generator = np.random.default_rng(rng)
-        if density.dim > 1:
-            seeds = generator.integers(2**32, size=replicates or REFITS).tolist()
-            return cls(density, tuple(spread(partial(_refit_draws, density), seeds, "Refitting")))
+        generator, count = np.random.default_rng(rng), replicates or REPLICATES[density.dim > 1]
         with np.errstate(over="ignore", invalid="ignore"):
+            if density.dim > 1:
+                return cls(density, tuple(variants(density, count, generator)))
             curves = plausible_curves(
-                density.columns[0], density.curve, density.evidence[0], replicates or CURVES, generator
+                density.columns[0], density.curve, density.evidence[0], count, generator
             )
         return cls(density, tuple(replace(density, law=other, tilted=None) for other in curves))
 
@@ -79,32 +68,5 @@ class Uncertainty:
 
 
 def uncertainty(data: Any, *, replicates: int | None = None, **fit_options: Any) -> Uncertainty:
-    """Fit `data`, as `fit` does, and find how far that fit could be from the truth.
-
-    In several dimensions, random halves of the rows are refitted: they vary about the whole fit as
-    much as it varies about the truth.
-    """
-    density, rng = fit(data, **fit_options), np.random.default_rng(fit_options.get("rng", 0))
-    if density.dim == 1:
-        return Uncertainty.of(density, rng, replicates)
-    rows = read_measurements(data, **fit_options)
-    settings: dict[str, Any] = {
-        name: fit_options[name] for name in ("method", "effort") if name in fit_options
-    }
-    seeds = rng.integers(2**32, size=replicates or REFITS).tolist()
-    return Uncertainty(
-        density, tuple(spread(partial(_refit_half, density.columns, rows, settings), seeds, "Refitting"))
-    )
-
-
-def _refit_half(
-    columns: Sequence[Column], rows: Measurements, settings: dict[str, Any], seed: int
-) -> Density:
-    return refit(columns, rows.random_half(seed), rng=seed, **settings)
-
-
-def _refit_draws(density: Density, seed: int) -> Density:
-    count = min(round(density.report.effective_rows), MAX_SIMULATED_ROWS)
-    spare = SPARE_DRAWS * count * any(column.has_cells for column in density.columns)
-    rows = Declared().apply(Table(density.names, density.sample(count + spare, seed)))
-    return refit(density.columns, rows.random_part(count, seed), effort="fast", rng=seed)
+    """Fit `data`, as `fit` does, and find how far that fit could be from the truth."""
+    return Uncertainty.of(fit(data, **fit_options), fit_options.get("rng", 0), replicates)

@@ -104,11 +104,11 @@ class Measurements:
         return position if self.row_numbers is None else self.row_numbers[position]
 
     def random_half(self, seed: int) -> "Measurements":
-        """Unlike a bootstrap sample, it has no repeated rows for a fit to take for point masses."""
-        return self.random_part((len(self) + 1) // 2, seed)
+        """Unlike a bootstrap sample, it has no repeated rows for a fit to take for point masses.
 
-    def random_part(self, count: int, seed: int) -> "Measurements":
-        """Where a column would be constant in it, as a rare flag may, it gets one more row, which differs."""
+        Where a column would be constant in it, as a rare flag may, it gets one more row, which differs.
+        """
+        count = (len(self) + 1) // 2
         order = np.random.default_rng(seed).permutation(len(self))
         values = self.values[order]
         first = values[np.isnan(values).argmin(0), np.arange(len(self.names))]

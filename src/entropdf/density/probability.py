@@ -33,12 +33,17 @@ class Probability:
 
 
 def probability(model: Model, lower: Any, upper: Any) -> Probability:
-    lows, highs = _ends(model, lower, -np.inf), _ends(model, upper, np.inf)
-    pieces = [_pieces(*ends) for ends in zip(model.columns, lows, highs, strict=True)]
-    masses = [_mass(model, np.array(box)) for box in product(*pieces)]
+    masses = [_mass(model, box) for box in boxes_of(model, lower, upper)]
     return Probability(
         min(math.fsum(mass.value for mass in masses), 1.0), math.fsum(mass.error for mass in masses)
     )
+
+
+def boxes_of(model: Model, lower: Any, upper: Any) -> Array:
+    """What the user's box covers in model coordinates, `(boxes, dim, 2)`."""
+    lows, highs = _ends(model, lower, -np.inf), _ends(model, upper, np.inf)
+    pieces = [_pieces(*ends) for ends in zip(model.columns, lows, highs, strict=True)]
+    return np.array(list(product(*pieces)))
 
 
 def _ends(model: Model, given: Any, default: float) -> Array:

@@ -32,10 +32,8 @@ class Cells(Record, saved="cells: edges counts runs inner quartiles grain disper
     grain: Array  # at each cell, the width below which the data shows no detail
     dispersion: Array  # at each cell, how many times noisier its count is for uneven weights
     windows: Runs = _NO_RUNS
-    unseen: tuple[bool, bool] = (
-        False,
-        False,
-    )  # censoring or truncation hides where the law ends on that side
+    # Whether censoring or truncation hides where the law ends on that side.
+    unseen: tuple[bool, bool] = (False, False)
 
     @classmethod
     def of(cls, data: Observations, resolution: float = 34) -> "Cells":

@@ -1,0 +1,191 @@
+"""Other densities of several columns that the data would also allow: the fit, reweighted.
+
+A query is put to the fit once, and each variant corrects the answer by its weights. So hundreds of variants
+cost little more than one. A single column's variants are those that it would have alone.
+"""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from entropdf.arrays import Array, Generator, logsumexp, softmax
+from entropdf.assess.reweighting import DRAWS, Reweighting
+from entropdf.data.table import ColumnKey
+from entropdf.density.conditioning import given_value
+from entropdf.density.density import Density
+from entropdf.density.points import to_model, to_user
+from entropdf.density.probability import Probability, boxes_of
+from entropdf.errors import DataError
+from entropdf.models.curve import Curve
+from entropdf.models.law import Law
+from entropdf.training.redraw import redraw
+
+FEWEST_INSIDE = 300  # draws in a box. With fewer, as many Markov chains wander in it
+HEAVIEST = 4.0  # the logarithm of the largest weight of one draw, over the typical one
+POOL = 8  # draws from the fit, for each draw from a variant
+
+
+def variants(density: Density, count: int, rng: Generator) -> list[Density]:
+    return _Family(density, Reweighting.of(density, count, rng)).members
+
+
+@dataclass(frozen=True)
+class _Family:
+    base: Density
+    weights: Reweighting
+    answers: dict[Hashable, Any] = field(default_factory=dict)
+
+    def once(self, key: Hashable, answer: Callable[[], Any]) -> Any:
+        if key not in self.answers:
+            self.answers[key] = answer()
+        return self.answers[key]
+
+    @cached_property
+    def members(self) -> list[Density]:
+        base, first = self.base, self.weights.free[0]
+        if base.dim > 1:
+            laws = (_Reweighted(self, k) for k in range(len(first.curves)))
+            return [_Variant(base.columns, law, base.report) for law in laws]
+        return [Density(base.columns, curve, base.report) for curve in self._curves()]
+
+    def _curves(self) -> list[Curve]:
+        curve = self.base.curve.refined(self.base.curve.from_normal(np.linspace(-5, 5, 81)))
+        # A knot at the end of a cell belongs to the segment that it bounds.
+        inwards = np.where(np.r_[np.diff(curve.knots) == 0, True], -1e-9, 1e-9) * np.maximum(
+            np.abs(curve.knots), 1
+        )
+        heights = curve.heights + self.weights((curve.knots + inwards)[:, None]).T
+        return [Curve.normalised(curve.knots, own, curve.left, curve.right) for own in heights]
+
+    @cached_property
+    def draws(self) -> Array:
+        return self.base._draws[:DRAWS]
+
+    @cached_property
+    def log_weights(self) -> Array:
+        """Of the draws. One that the fit put where a column's own curve has next to nothing must not rule."""
+        values = self.weights(self.draws)
+        return np.minimum(values, np.median(values, 0) + HEAVIEST + 3 * values.std(0).clip(max=3))
+
+    @cached_property
+    def log_totals(self) -> Array:
+        return logsumexp(self.log_weights) - np.log(len(self.draws))
+
+    def marginal(self, kept: list[int]) -> list[Density]:
+        if len(kept) > 1 or self.weights.given:
+            return _Family(self.base.marginal(kept), self.weights.derived(kept)).members
+        one, report = self.weights.free[kept[0]], replace(self.base.report, derived=True)
+        return [Density((one.column,), curve, report) for curve in one.curves]
+
+    def conditional(self, given: Mapping[Any, Any], fixed: list[int], values: list[float]) -> list[Density]:
+        base, free = self.base, [j for j in range(self.base.dim) if j not in fixed]
+        z = to_model([base.columns[j] for j in fixed], np.array([values]))[0]
+        return _Family(base.conditional(given), self.weights.derived(free, fixed, z.tolist())).members
+
+    def probabilities(self, lower: Any, upper: Any, boxes: Array) -> tuple[Array, float]:
+        mass, limited = (
+            self.base.probability(lower, upper),
+            np.flatnonzero((boxes != self.base._box).any((0, 2))),
+        )
+        if not mass.value or not len(limited):
+            return np.full(len(self.members), mass.value), mass.error
+        if len(limited) == 1:
+            curves = (member.curve for member in self.alone(int(limited[0])))
+            return np.array([np.exp(curve.log_mass(*boxes[:, limited[0]].T)).sum() for curve in curves]), 0.0
+        inside = ((self.draws >= boxes[:, None, :, 0]) & (self.draws <= boxes[:, None, :, 1])).all(-1).any(0)
+        values = (
+            self.log_weights[inside]
+            if inside.sum() >= FEWEST_INSIDE
+            else self.weights(self._wander(boxes[0]))
+        )
+        ratios = np.exp(logsumexp(values) - np.log(len(values)) - self.log_totals)
+        return np.minimum(mass.value * ratios, 1), mass.error
+
+    def _wander(self, box: Array) -> Array:
+        rng, curves = np.random.default_rng(0), [one.own for one in self.weights.free]
+        inset = 1e-6 * np.minimum(box[:, 1] - box[:, 0], 1)
+        x = self.draws[:FEWEST_INSIDE].clip(box[:, 0] + inset, box[:, 1] - inset)
+        ends = np.tile(box[:, 0], (len(x), 1)), np.tile(box[:, 1], (len(x), 1))
+        return redraw(self.base.law, curves, x, ends, np.ones(x.shape, bool), rng)
+
+    def moments(self, k: int) -> tuple[Array, Array, Array]:
+        """The fit's own, changed as much as the weights change those of the draws."""
+        (mean, covariance, spread), x = self.base._moments, to_user(self.base.columns, self.draws)
+        shares = softmax(self.log_weights[:, k])
+        change = np.cov(x.T, aweights=shares, bias=True) - np.cov(x.T, bias=True)
+        mean, moved = mean + shares @ x - x.mean(0), np.sqrt(np.maximum(spread**2 + change.diagonal(), 0))
+        if self.weights.given:
+            return mean, covariance + change, moved
+        alone = [self.alone(j)[k]._moments for j in range(self.base.dim)]
+        mean, spread = (np.concatenate([one[part] for one in alone]) for part in (0, 2))
+        with np.errstate(invalid="ignore"):
+            covariance = (covariance + change) * np.outer(spread / moved, spread / moved)
+        np.fill_diagonal(covariance, spread**2)
+        return mean, covariance, spread
+
+    def alone(self, j: int) -> list[Density]:
+        members: list[Density] = self.once((j,), lambda: self.marginal([j]))
+        return members
+
+
+@dataclass(frozen=True, eq=False)
+class _Reweighted(Law):
+    family: _Family
+    index: int
+
+    @property
+    def dim(self) -> int:
+        return self.family.base.dim
+
+    def _log_weights(self, x: Array) -> Array:
+        return self.family.weights(x, slice(self.index, self.index + 1))[:, 0]
+
+    def logpdf(self, x: Array) -> Array:
+        return self.family.base.law.logpdf(x) + self._log_weights(x) - self.family.log_totals[self.index]
+
+    def sample(self, n: int, rng: Generator) -> Array:
+        pool = self.family.base.law.sample(POOL * n + 100, rng)
+        return pool[rng.choice(len(pool), n, p=softmax(self._log_weights(pool)))]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Variant(Density):
+    law: _Reweighted
+
+    def marginal(self, columns: ColumnKey | Sequence[ColumnKey]) -> Density:
+        family, kept = self.law.family, self._positions(columns)
+        if kept == list(range(self.dim)):
+            return self
+        members: list[Density] = family.once(tuple(kept), lambda: family.marginal(kept))
+        return members[self.law.index]
+
+    def conditional(self, given: Mapping[Any, Any]) -> Density:
+        if not given:
+            return self
+        family, fixed = self.law.family, self._positions(given)
+        values = [given_value(self.columns[j], value) for j, value in zip(fixed, given.values(), strict=True)]
+        members: list[Density] = family.once(
+            ("given", *fixed, *values), lambda: family.conditional(given, fixed, values)
+        )
+        return members[self.law.index]
+
+    def probability(self, lower: Any = None, upper: Any = None) -> Probability:
+        family, boxes = self.law.family, boxes_of(self, lower, upper)
+        values, error = family.once(boxes.tobytes(), lambda: family.probabilities(lower, upper, boxes))
+        return Probability(float(values[self.law.index]), error)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        raise DataError("A replicate of several columns can't be saved. Save the fit, which gives it again.")
+
+    @cached_property
+    def _draws(self) -> Array:
+        shares = np.cumsum(softmax(self.law.family.log_weights[:, self.law.index]))
+        return self.law.family.draws[shares[:-1].searchsorted((np.arange(DRAWS) + 0.5) / DRAWS)]
+
+    @cached_property
+    def _moments(self) -> tuple[Array, Array, Array]:
+        return self.law.family.moments(self.law.index)

@@ -142,7 +142,7 @@ def test_ambiguity_names_the_option_that_settles_it(read, content, message, opti
     [
         ("a\n12.3x\n" + ONE, "Line 2, column 'a': '12.3x'"),
         ("name,a\n" + LABELLED + "s31,broken\n", "Line 32, column 'a': 'broken'"),
-        ("a,b\n<0.5,<0.1\n" + TWO, "Line 2, column 'a': '<0.5'"),
+        ("a,b\n~0.5,~0.1\n" + TWO, "Line 2, column 'a': '~0.5'"),
         ("a,b\n" + TWO + "1_0,2\n", "'1_0'"),
         ("a,b\n" + TWO.replace(".", ","), "2 names, but line 2 has 4 cells"),
         ("a,b\n" + TWO + "3,4,5\n" + TWO, "Line 32"),
@@ -203,7 +203,6 @@ def test_point_masses_and_run_outs_are_no_codes(read):
 
 @pytest.fixture
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(text, "ARROW_ABOVE_CHARACTERS", 100)
     monkeypatch.setattr(text, "CHUNK_CHARACTERS", 1000)
     monkeypatch.setattr(text, "HEAD_ROWS", 40)
 
@@ -234,7 +233,7 @@ def outcome(read, *args):
         *["Part two", '"two\nlines"|1|2', '"s|1|2', '5"|1|2', 's|"1,234.5"|2', "s|1e999|2", "s|nan|2"],
     ],
 )
-def test_arrow_and_the_row_reader_agree_deep_in_a_file(read, request, separator, odd):
+def test_an_odd_row_is_read_alike_at_the_top_and_deep_in_a_file(read, request, separator, odd):
     rows = lines("s{i}|{a}|{b}") * 5
     content = f"name|a|b\n{rows}{odd}\n{rows}".replace("|", separator)
     expected = outcome(read, content)
@@ -274,8 +273,8 @@ def test_reading_imports_nothing_heavy(tmp_path):
     script = """
 import sys
 from entropdf.data.files import open_table
-open_table("small.csv").read()
 assert "pyarrow" not in sys.modules
+open_table("small.csv").read()
 list(open_table("large.csv").rows())
 assert "pyarrow" in sys.modules and not {"pandas", "scipy", "python_calamine"} & set(sys.modules)
 """

@@ -53,8 +53,7 @@ def test_a_file_is_read_as_its_frame_is(tmp_path, ending, writer):
     assert_same(read_measurements(path, kinds={"site": "category"}), read_measurements(FRAME))
 
 
-def test_the_quick_parser_agrees(tmp_path, monkeypatch):
-    monkeypatch.setattr(text, "ARROW_ABOVE_CHARACTERS", 400)
+def test_labels_across_chunks(tmp_path, monkeypatch):
     monkeypatch.setattr(text, "CHUNK_CHARACTERS", 600)
     (path := tmp_path / "table.csv").write_text(2 * FRAME.to_csv(index=False), encoding="utf-8")
     for names in (NAMES, ["site"]):
@@ -119,7 +118,7 @@ def test_subtotals_are_no_level_and_a_hard_space_is_a_space(written):
     [
         ([f"u{k}" for k in range(99)], "'v'.*ids or free text"),
         ([f"t{k % 1500}" for k in range(9000)], "'v' has 1,001 or more.*at most 1,000"),
-        ([f"{k % 30}%" for k in range(99)], "Line 2.*'0%' is not a number"),
+        ([f"{k % 30} kg" for k in range(99)], "Line 2.*'0 kg' is not a number"),
         (["1", "2", "3+", "1", "2"], "Line 4.*'3\\+' is not a number.*kinds="),
         (["TRUE", "false"] * 1100 + ["maybe"], "Line 2202.*neither true nor false"),
     ],

@@ -15,7 +15,7 @@ from entropdf.progress import progress
 from entropdf.text import listed
 
 if TYPE_CHECKING:
-    from pyarrow import RecordBatch
+    from pyarrow import Array, RecordBatch
 
     from entropdf import Density
     from entropdf.data.files.table_file import TableFile
@@ -84,6 +84,8 @@ def _scored(table: "TableFile", density: "Density", extras: list[str]) -> Iterat
     numeric = set(table.names) - set(table.labels)
     with progress("Evaluating", table.estimated_rows) as advance:
         for originals, values in table.rows():
+            if not rows:  # a limit such as "<0.5" is no number, so its column stays text
+                numeric = {name for name in numeric if not _has_limits(originals[name])}
             x = values[:, 0] if density.dim == 1 else values
             logpdf = density.logpdf(x)
             with np.errstate(over="ignore"):
@@ -109,6 +111,13 @@ def _scored(table: "TableFile", density: "Density", extras: list[str]) -> Iterat
     for name, column in zip(table.names, density.columns, strict=True):
         if unseen := table.labels.get(name, ())[len(column.labels) :]:
             note(f"Note: {name!r} has labels that the model never saw: {listed(list(map(repr, unseen)))}.")
+
+
+def _has_limits(column: "Array") -> bool:
+    from entropdf.data.cells import undressed
+    from entropdf.data.files.arrow import distinct_cells, is_text
+
+    return is_text(column.type) and any(undressed(cell).beyond for cell in distinct_cells(column)[0])
 
 
 def sample(

@@ -3,8 +3,9 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from enum import StrEnum
+from typing import NamedTuple
 
 Row = tuple[int, list[str]]  # the line's number, and its cells without surrounding space
 
@@ -34,16 +35,24 @@ _GAPS = " \u00a0\u202f\u2009'’"  # may stand between thousands with either dec
 _SIGNS = "−–－＋．"
 _OTHER = {".": ",", ",": "."}
 _PLAIN = {
-    mark: str.maketrans(_SIGNS + "dD" + mark, "---+.ee.", _GAPS + other) for mark, other in _OTHER.items()
+    mark: str.maketrans(_SIGNS + "dD" + mark, "---+.ee.", _GAPS + other) | {ord("∞"): "inf"}
+    for mark, other in _OTHER.items()
 }
 _NUMBER = {
     mark: re.compile(
         rf"[-+−–－＋]?(?:(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other}{_GAPS}]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}(?=\.))"
-        rf"(?:[{mark}．]\d*)?|[{mark}]\d+)(?:[eE][-+−]?\d+|[dD][-+]\d+)?|(?i:inf|infinity))"
+        rf"(?:[{mark}．]\d*)?|[{mark}]\d+)(?:[eE][-+−]?\d+|[dD][-+]\d+)?|(?i:inf|infinity)|∞)"
     )
     for mark, other in _OTHER.items()
 }
 EITHER_WAY = re.compile(r"[-+−–]?[1-9]\d{0,2}([.,])\d{3}")  # 1,234: a thousand and more, or one and a bit
+_DRESS = re.compile(r"[<>≤≥＜＞%$€£¥₹(]|\d-$")
+_DRESSED = re.compile(
+    r"(?:(?P<below>[<≤＜]=?)|(?P<above>[>≥＞]=?))?\s*(?P<sign>[-+−(]?)\s*(?P<before>[$€£¥₹]?)\s*"
+    r"(?P<figure>[^%$€£¥₹)]*?)\s*(?P<after>[%$€£¥₹]?)(?P<close>\)?)"
+)
+MONEY = frozenset("$£¥₹")  # where these are at home, a comma groups thousands
+ID = re.compile(r"(?i:(.*[\W_])?(id|uid|uuid)|id[\W_].*|unnamed: \d+)|.*[a-z](ID|Id)")
 _MISTYPED = re.compile(r"[^\w(\[]*\d|[a-z]+\.? \W?\d|\w+\.? \W?\d+[.,]\d|[OoIl][.,]?\d+[.,]\d")
 _MONTH = r"(?:jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
 _DATE = re.compile(
@@ -51,6 +60,36 @@ _DATE = re.compile(
     r"(?:[-+:./ \dTZ]|, |[ap]m|utc|gmt)*",
     re.IGNORECASE,
 )
+
+
+class Figure(NamedTuple):
+    text: str
+    unit: str = ""  # a percent or currency sign
+    beyond: int = 0  # -1 for "<0.5", 1 for ">250"
+
+
+def undressed(cell: str) -> Figure:
+    """What stands for the number in "<0.5", "12%", "$1,234", or a negative "(0.87)" or "0.87-"."""
+    if not _DRESS.search(cell) or len(cell) > 60 or not (parts := _DRESSED.fullmatch(cell)):
+        return Figure(cell)
+    text = parts["sign"] + parts["figure"] + parts["close"]
+    text = re.sub(r"^\((.+)\)$|^(.*[.,]\d+)-$", r"-\1\2", text)
+    if (parts["before"] and parts["after"]) or not _is_plain(text):
+        return Figure(cell)
+    return Figure(text, parts["before"] or parts["after"], bool(parts["above"]) - bool(parts["below"]))
+
+
+def is_dressed(cell: str) -> bool:
+    return undressed(cell).text != cell
+
+
+def _is_plain(cell: str) -> bool:
+    return bool(_NUMBER["."].fullmatch(cell) or _NUMBER[","].fullmatch(cell))
+
+
+def units_clash(units: Collection[str]) -> bool:
+    """Beside 12%, a bare 0.3 may be 30%. A currency sign is often written on some rows only."""
+    return len(units) > (1 if "%" in units or "" not in units else 2)
 
 
 def parse_number(cell: str, mark: str) -> float | None:
@@ -64,16 +103,23 @@ def parse_number(cell: str, mark: str) -> float | None:
 def kind_of(cell: str, missing: frozenset[str] = frozenset()) -> Kind:
     if cell in MISSING:
         return Kind.MISSING
-    if _NUMBER["."].fullmatch(cell) or _NUMBER[","].fullmatch(cell):
+    if _is_plain(cell):
         return Kind.NUMBER
     if cell in missing:
         return Kind.MISSING
+    if is_dressed(cell):
+        return Kind.NUMBER
     return Kind.DATE if _DATE.fullmatch(cell) else Kind.TEXT
 
 
 def column_kind(cells: Iterable[str], missing: frozenset[str]) -> Kind:
     """The kind of most cells, so that a typo leaves a column numeric and is then reported."""
-    counts = Counter(kind_of(cell, missing) for cell in cells)
+    kinds = [(kind_of(cell, missing), cell) for cell in cells]
+    counts = Counter(kind for kind, _ in kinds)
+    if not any(_is_plain(cell) for _, cell in kinds):
+        ends = {undressed(cell).beyond for kind, cell in kinds if kind is Kind.NUMBER}
+        if counts[Kind.TEXT] or ends == {-1, 1}:  # classes, such as "<18", "18-65", ">65"
+            counts[Kind.TEXT] += counts.pop(Kind.NUMBER, 0)
     commonest = max((Kind.NUMBER, Kind.DATE, Kind.TEXT), key=counts.__getitem__)
     return commonest if counts[commonest] else Kind.MISSING
 
@@ -83,7 +129,7 @@ def proven_mark(cells: Iterable[str]) -> str | None:
     votes: Counter[str] = Counter()
     for cell in cells:
         if ("." in cell or "," in cell) and not isinstance(cell, Native):
-            marks = [mark for mark in _OTHER if _NUMBER[mark].fullmatch(cell)]
+            marks = [mark for mark in _OTHER if _NUMBER[mark].fullmatch(undressed(cell).text)]
             if len(marks) == 1:
                 votes[marks[0]] += 1
                 if votes[marks[0]] == 20:

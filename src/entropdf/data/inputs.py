@@ -9,6 +9,16 @@ from typing import Any
 import numpy as np
 
 from entropdf.arrays import Array
+from entropdf.data.cells import (
+    MONEY,
+    Kind,
+    column_kind,
+    is_dressed,
+    parse_number,
+    proven_mark,
+    undressed,
+    units_clash,
+)
 from entropdf.data.labels import (
     BOOLEANS,
     Labels,
@@ -19,7 +29,7 @@ from entropdf.data.labels import (
     is_missing,
     side_values,
 )
-from entropdf.data.table import ColumnKey, Table, column_index
+from entropdf.data.table import ColumnKey, Table, bookkeeping, column_index, left_out, widened
 from entropdf.errors import DataError
 from entropdf.limits import MAX_CELLS_IN_MEMORY
 
@@ -40,7 +50,7 @@ def as_numbers(values: Any, what: str) -> Array:
         return np.where(np.ma.getmaskarray(values), np.nan, as_numbers(values.data, what))
     array = _cells(values)
     if array.dtype.kind in "biuf":
-        return array.astype(np.float64, copy=False)
+        return widened(array)
     numbers = np.empty(array.shape)
     for position, cell in np.ndenumerate(array):
         if array.dtype.kind == "O" and isinstance(cell, Real | Decimal | np.bool_):
@@ -75,6 +85,40 @@ def as_column(values: Any, name: str) -> tuple[Array, Labels | None]:
                 labels = tuple(label for label in order or sorted(found) if label in found)
                 return encode(cells, labels, what), tuple(map(str, labels))
     return as_numbers(cells, what), BOOLEANS if cells.dtype == bool else None if order is None else ()
+
+
+def _dressed_numbers(values: Any) -> tuple[Array, Array] | None:
+    """Text such as "<0.5" or "12%" as a file's is read: the numbers, and which of them are limits."""
+    cells = _cells(values)
+    if (
+        cells.dtype.kind not in "OUT"
+        or cells.ndim != 1
+        or np.ma.isMaskedArray(cells)
+        or _categories(values) is not None
+    ):
+        return None
+    words = {
+        cell: repr(float(cell)) if isinstance(cell, Real) else str(cell).strip() for cell in _distinct(cells)
+    }
+    if (
+        not any(map(is_dressed, words.values()))
+        or column_kind(words.values(), frozenset()) is not Kind.NUMBER
+    ):
+        return None
+    figures = list(map(undressed, words.values()))
+    numbers = [parse_number(figure.text, ".") for figure in figures]
+    units = {
+        f.unit for f, number in zip(figures, numbers, strict=True) if abs(number or 0) > 0 and not f.beyond
+    }
+    has_commas = any("," in figure.text for figure in figures)
+    is_point = not has_commas or units & MONEY or proven_mark(words.values()) == "."
+    if None in numbers or units_clash(units) or not is_point:
+        return None
+    order = {cell: position for position, cell in enumerate(words)}
+    positions = [order.get(cell, -1) for cell in cells.tolist()]
+    return np.array([*numbers, np.nan])[positions], np.array([*(f.beyond for f in figures), 0], np.int8)[
+        positions
+    ]
 
 
 def as_side_column(values: Any, name: str) -> tuple[Array, Labels | None]:
@@ -120,11 +164,14 @@ def _cells(values: Any) -> Array:
 
 
 def named_columns(data: Any) -> list[tuple[str, Any]] | None:
-    """The columns of a frame, series, dict or record array, with their names. None for anything else."""
+    """The columns of a frame, series, dict or records, with their names. None for anything else."""
     if isinstance(data, Mapping):
         return [(str(name), values) for name, values in data.items()]
-    if isinstance(data, np.ndarray) and data.dtype.names:
-        return [(name, data[name]) for name in data.dtype.names]
+    if fields := getattr(getattr(data, "dtype", None), "names", None):
+        return [(name, data[name]) for name in fields]
+    if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
+        keys = dict.fromkeys(key for row in data for key in row)
+        return [(str(key), [row.get(key) for row in data]) for key in keys]
     if isinstance(data, np.ndarray | list | tuple | Real):
         return None
     import narwhals as nw
@@ -136,10 +183,15 @@ def named_columns(data: Any) -> list[tuple[str, Any]] | None:
         raise DataError(f"Give each column its own name. {error}") from None
     if isinstance(frame, nw.LazyFrame):
         frame = frame.collect()
-    if isinstance(frame, nw.Series):
+    if isinstance(frame, nw.Series) and frame.dtype != nw.Struct:
         return [("x" if frame.name in (None, "") else str(frame.name), frame)]
     if isinstance(frame, nw.DataFrame):
         return [(str(series.name), series) for series in frame.iter_columns()]
+    if hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__"):
+        import pyarrow as pa
+
+        with suppress(pa.ArrowException):  # an array of plain values has no names
+            return named_columns(pa.table(data))
     return None
 
 
@@ -156,8 +208,10 @@ def pick_columns(
     return chosen + side
 
 
-def as_table(data: Any, columns: Sequence[ColumnKey] | None = None, extra: Sequence[ColumnKey] = ()) -> Table:
-    """The chosen columns, then the `extra` ones."""
+def as_table(
+    data: Any, columns: Sequence[ColumnKey] | None = None, extra: Sequence[ColumnKey] = (), kinds: Any = None
+) -> Table:
+    """The chosen columns, then the `extra` ones. `kinds` is as for `fit`."""
     if hasattr(data, "toarray"):
         raise DataError("Sparse matrices can't be fitted. Pass a dense array.")
     shape = getattr(data, "shape", None)
@@ -176,14 +230,30 @@ def as_table(data: Any, columns: Sequence[ColumnKey] | None = None, extra: Seque
             return Table(names, as_numbers(cells, "the data"))
         named = list(zip(names, cells.T, strict=True))
     chosen = [named[j] for j in pick_columns([name for name, _ in named], columns, extra)]
-    if not chosen:
-        raise DataError("The data is empty: it has no columns.")
-    fitted = len(chosen) - len(extra)
-    read = [
-        (as_column if j < fitted else as_side_column)(values, name) for j, (name, values) in enumerate(chosen)
-    ]
-    names, arrays = tuple(name for name, _ in chosen), [array for array, _ in read]
+    fitted, side = chosen[: len(chosen) - len(extra)], chosen[len(chosen) - len(extra) :]
+    declared = kinds if isinstance(kinds, Mapping) else {}
+    aside = {
+        name: what
+        for name, _ in fitted
+        if columns is None and name not in declared and (what := bookkeeping(name))
+    }
+    fitted = [(name, values) for name, values in fitted if name not in aside]
+    if not fitted and not side:
+        raise DataError(" ".join(["The data is empty: it has no columns.", *left_out(aside)]))
+    read, limits = [], {}
+    for j, (name, values) in enumerate(fitted):
+        kind = kinds if isinstance(kinds, str) else declared.get(name, declared.get(j))
+        if kind != "category" and (dressed := _dressed_numbers(values)):
+            values, limits[j] = dressed
+        read.append(as_column(values, name))
+    read += [as_side_column(values, name) for name, values in side]
+    names, arrays = tuple(name for name, _ in fitted + side), [array for array, _ in read]
     if len({array.shape for array in arrays}) > 1 or arrays[0].ndim != 1:
         raise DataError("The columns must be flat and of equal length.")
     categories = {name: labels for name, (_, labels) in zip(names, read, strict=True) if labels is not None}
-    return Table(names, np.column_stack(arrays), categories=categories)
+    beyond = None
+    if any(marks.any() for marks in limits.values()):
+        beyond = np.column_stack(
+            [limits.get(j, np.zeros(len(arrays[0]), np.int8)) for j in range(len(names))]
+        )
+    return Table(names, np.column_stack(arrays), tuple(left_out(aside)), categories, beyond=beyond)

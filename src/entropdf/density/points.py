@@ -20,10 +20,9 @@ LOG_PAST_BOUND = -70.0
 def as_points(x: Any, columns: Sequence[Column]) -> tuple[Array, tuple[int, ...]]:
     """The points as `(n, dim)`, and the shape of a result with one value for each."""
     named, names = named_columns(x), [column.name for column in columns]
-    if named is not None and (len(named) > 1 or len(names) > 1) and getattr(x, "ndim", 2) != 1:
+    if named is not None and (len(named) > 1 or (len(names) > 1 and getattr(x, "ndim", 2) != 1)):
         found = [name for name, _ in named]
-        unnamed = tuple(names) == default_names(len(found)) and not set(names) & set(found)
-        positions = range(len(found)) if unnamed else [column_index(found, name) for name in names]
+        positions = _positions(found, names)
         arrays = [
             column.numbers(named[j][1], f"column {found[j]!r}")
             for column, j in zip(columns, positions, strict=True)
@@ -33,8 +32,8 @@ def as_points(x: Any, columns: Sequence[Column]) -> tuple[Array, tuple[int, ...]
     if len(names) == 1:
         points = columns[0].numbers(x if named is None else named[0][1], "the points")
         return points.reshape(-1, 1), points.shape
-    if named is not None and set(names) <= set(labels := list(map(str, getattr(x, "index", ())))):
-        x = np.asarray(x)[[labels.index(name) for name in names]]  # one row of a pandas frame
+    if set(names) <= set(labels := _row_labels(x)):
+        x = np.asarray(x, object)[..., _positions(labels, names)]
     has_words = any(column.labels for column in columns) and getattr(x, "dtype", np.dtype("O")).kind in "OU"
     points = np.asarray(x, object) if has_words else as_numbers(x, "the points")
     if points.shape == (0,):
@@ -50,6 +49,21 @@ def as_points(x: Any, columns: Sequence[Column]) -> tuple[Array, tuple[int, ...]
             columns, lambda column, cells: column.numbers(cells, f"column {column.name!r}"), rows
         )
     return rows, points.shape[:-1]
+
+
+def _positions(found: Sequence[str], names: Sequence[str]) -> list[int]:
+    """Where each of a density's columns is. One that was fitted without names takes any, in their order."""
+    if tuple(names) == default_names(len(found)) and not set(names) & set(found):
+        numbered = [str(j) for j in range(len(found))]
+        names = numbered if set(numbered) == set(found) else found
+    return [column_index(found, name) for name in names]
+
+
+def _row_labels(x: Any) -> list[str]:
+    """The names along one row of a pandas frame, a named tuple, or a list of such."""
+    row = x[0] if isinstance(x, list) and x else x
+    labels = getattr(row, "_fields", None) or getattr(row, "index", ())
+    return [] if callable(labels) or getattr(row, "ndim", 1) != 1 else list(map(str, labels))
 
 
 def over_partitions(function: Callable[[Any], Array], x: Any, dim: int) -> Any:

@@ -1,23 +1,27 @@
-"""Between Arrow and NumPy, through buffers: `to_numpy` and `pyarrow.array` would import pandas."""
+"""Between Arrow and NumPy, through buffers: `to_numpy`, `pyarrow.array` and scalars would import pandas."""
 
 from collections.abc import Mapping, Sequence
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
 from entropdf.arrays import Array
+from entropdf.data.table import widened
+
+Cells: TypeAlias = pa.Array | Sequence[str]  # some rows of a column
 
 
-def to_floats(column: pa.Array | pa.ChunkedArray) -> Array:
-    if isinstance(column, pa.ChunkedArray):
-        return np.concatenate([np.empty(0), *map(to_floats, column.chunks)])
+def to_floats(column: pa.Array) -> Array:
     if column.null_count == len(column):
         return np.full(len(column), np.nan)
-    if column.type != pa.float64():
+    if pa.types.is_decimal(column.type):  # a direct cast may miss the nearest float
+        column = column.cast(pa.string())
+    if not pa.types.is_floating(column.type):
         column = column.cast(pa.float64(), safe=False)
     validity, data = column.buffers()
     rows = slice(column.offset, column.offset + len(column))
-    values = np.frombuffer(data, np.float64, rows.stop)[rows]
+    values = widened(np.frombuffer(data, f"f{column.type.byte_width}", rows.stop)[rows])
     if column.null_count:
         return np.where(
             np.unpackbits(np.frombuffer(validity, np.uint8), bitorder="little")[rows], values, np.nan
@@ -25,32 +29,45 @@ def to_floats(column: pa.Array | pa.ChunkedArray) -> Array:
     return values
 
 
-def distinct_cells(column: pa.Array) -> tuple[list[str], Array]:
+def to_bytes(text: pa.Array) -> tuple[Array, Array]:
+    """Where each cell starts and the last one ends, and the bytes of them all."""
+    _, offsets, data = text.buffers()
+    starts = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset)
+    return starts, np.frombuffer(data or b"", np.uint8)[: starts[-1]]
+
+
+def distinct_cells(column: Cells) -> tuple[list[str], Array]:
     """The texts that occur, with "" for null, and each row's position among them."""
-    coded = column.cast(pa.large_string()).dictionary_encode("encode")
+    coded = to_arrow(column).cast(pa.large_string()).dictionary_encode("encode")
     return [cell or "" for cell in coded.dictionary.to_pylist()], to_floats(coded.indices).astype(np.intp)
 
 
-def _from_numpy(values: Array) -> pa.Array:
+def to_arrow(values: Cells | Array) -> pa.Array:
+    if isinstance(values, pa.Array):
+        return values
+    if not isinstance(values, np.ndarray):
+        encoded = [cell.encode(errors="backslashreplace") for cell in values]
+        offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+        return pa.StringArray.from_buffers(len(values), *map(pa.py_buffer, (offsets, b"".join(encoded))))
     if values.dtype == bool:
-        return _from_numpy(values.astype(np.uint8)).cast(pa.bool_())
+        return to_arrow(values.astype(np.uint8)).cast(pa.bool_())
     if values.dtype.kind not in "iuf":
-        return _from_text(values.astype(str).tolist())
-    values = np.ascontiguousarray(values, np.float64 if values.dtype.kind == "f" else values.dtype.name)
+        return to_arrow(values.astype(str).tolist())
+    values = np.ascontiguousarray(
+        widened(values) if values.dtype.kind == "f" else values.astype(values.dtype.name)
+    )
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(values)])
 
 
-def numpy_batch(columns: Mapping[str, Array]) -> pa.RecordBatch:
-    return pa.RecordBatch.from_arrays(
-        [_from_numpy(values) for values in columns.values()], names=list(columns)
-    )
+def numpy_batch(columns: Mapping[str, Cells | Array]) -> pa.RecordBatch:
+    return pa.RecordBatch.from_arrays(list(map(to_arrow, columns.values())), names=list(columns))
 
 
-def text_batch(columns: Mapping[str, Sequence[str]]) -> pa.RecordBatch:
-    return pa.RecordBatch.from_arrays([_from_text(cells) for cells in columns.values()], names=list(columns))
+def is_text(kind: pa.DataType) -> bool:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
-def _from_text(cells: Sequence[str]) -> pa.Array:
-    encoded = [cell.encode(errors="replace") for cell in cells]
-    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-    return pa.StringArray.from_buffers(len(cells), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
+def is_number(kind: pa.DataType) -> bool:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))

@@ -1,11 +1,20 @@
 """Tell the names from the titles and units around them, and from the data below."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from entropdf.data.cells import Kind, Row, filled_width, is_comment, is_mistyped_number, kind_of
+from entropdf.data.cells import (
+    Kind,
+    Row,
+    filled_width,
+    is_comment,
+    is_dressed,
+    is_mistyped_number,
+    kind_of,
+    undressed,
+)
 from entropdf.data.files.options import ReadOptions, option
 from entropdf.errors import DataError
 
@@ -24,7 +33,8 @@ class HeaderFinder:
     rows: Sequence[Row]
     kinds: list[Kind]
     options: ReadOptions
-    has_comments: bool
+    has_comments: bool  # False where "#" starts the data rows themselves
+    is_remark: Callable[[list[str]], bool]
     spaced: bool
 
     def __post_init__(self) -> None:
@@ -43,9 +53,14 @@ class HeaderFinder:
         else:
             header = sum(row[0] <= line for row in self.rows) - 1
             start = self._first_data(header + 1)
-        while start - 1 > header and self._is_faulty_data(self.rows[start - 1][1]):
+        while start - 1 > header and (
+            self._is_faulty_data(above := self.rows[start - 1][1]) or self._has_hash_id(above)
+        ):
             start -= 1
         return start, header if header >= 0 else None
+
+    def _has_hash_id(self, cells: list[str]) -> bool:
+        return self.has_comments and is_comment(cells) and not self.is_remark(cells)
 
     def names_in(self, cells: list[str]) -> list[str]:
         if is_comment(cells) and self.has_comments:
@@ -77,11 +92,28 @@ class HeaderFinder:
                 (self.has_comments and is_comment(cells))
                 or (len(cells) != len(self.kinds) and self._starts_oddly(cells))
                 or Kind.TEXT in self._under(cells, Kind.DATE)
+                or self._are_dressed_names(index)
             )
             if not is_title and found.count(Kind.NUMBER) >= max(found.count(Kind.TEXT), 1):
                 return index
         first_filled = next((index for index, row in enumerate(self.rows) if any(row[1])), 0)
         return first if self.options.header is not None else first_filled + 1
+
+    def _are_dressed_names(self, index: int) -> bool:
+        """Such as "5%", "95%" or "<10", ">10" above bare numbers, and the column numbers "(1)", "(2)"."""
+        cells = self.rows[index][1]
+        if "(1)" in cells[:2] and "(2)" in cells[1:3]:
+            return True
+        columns = [j for j in self._numeric if j < len(cells) and is_dressed(cells[j])]
+        figures = [undressed(cells[j]) for j in columns]
+        are_classes = len(figures) == len(self._numeric) and {-1, 1} <= {figure.beyond for figure in figures}
+        below = (later[j] for _, later in self.rows[index + 1 :] for j in columns if j < len(later))
+        is_first = all(filled_width(above) < self._width for _, above in self.rows[:index])
+        return (
+            (are_classes or any(f.unit == "%" for f in figures))
+            and is_first
+            and not any(map(is_dressed, below))
+        )
 
     def _starts_oddly(self, cells: list[str]) -> bool:
         return Kind.TEXT in map(kind_of, cells[:1]) and (
@@ -118,7 +150,11 @@ class HeaderFinder:
 
     def _may_be_header(self, cells: list[str]) -> bool:
         names = self.names_in(cells)
-        if len(names) < self._width or (self.spaced and len(names) != len(self.kinds)):
+        if (
+            self._has_hash_id(cells)
+            or len(names) < self._width
+            or (self.spaced and len(names) != len(self.kinds))
+        ):
             return False
         if not self._numeric:
             return any(names)
@@ -145,6 +181,8 @@ class HeaderFinder:
     def _without_header(self, start: int) -> tuple[int, int | None]:
         if start >= len(self.rows):
             return 0, None
+        while start and self._has_hash_id(self.rows[start - 1][1]):
+            start -= 1
         line = self.rows[start][0]
         above = next((row for row in reversed(self.rows[:start]) if any(row[1])), (0, []))
         if 1 < len(above[1]) < self._width and not self.spaced and not is_comment(above[1]):

@@ -1,10 +1,11 @@
 """Find the table among the first rows of a text file or a sheet: its columns, names and first row."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from entropdf.data.cells import Kind, Row, column_kind, filled_width, is_comment, kind_of, padded
+from entropdf.data.cells import ID, Kind, Row, column_kind, filled_width, is_comment, kind_of, padded
 from entropdf.data.files.header import HeaderFinder
 from entropdf.data.files.options import ReadOptions
 from entropdf.data.files.source import NoRowsError, check_width
@@ -18,7 +19,7 @@ class Layout:
     above: Sequence[Row]  # titles, names and units
     first_rows: Sequence[Row]
     fields: int  # cells in a usual row, with the empty ones at its end
-    has_comments: bool  # False where "#" starts the data rows themselves
+    is_remark: Callable[[list[str]], bool]
     spaced: bool  # split at spaces, as a title or a name may then be too
 
 
@@ -38,7 +39,21 @@ def find_layout(rows: Sequence[Row], options: ReadOptions, spaced: bool = False)
     # Notes and sums beside a table fill a few cells of a column, and say nothing about its header.
     sparse = [5 * sum(map(bool, column)) < len(column) for column in columns]
     firm = [Kind.MISSING if few else kind for kind, few in zip(kinds, sparse, strict=True)]
-    finder = HeaderFinder(rows, firm if Kind.NUMBER in firm else kinds, options, has_comments, spaced)
+    has_ids = kinds[0] is Kind.TEXT or any(ID.fullmatch(cells[0]) for cells in below)
+
+    def is_remark(cells: list[str]) -> bool:
+        """Unlike a row of numbers whose id starts with "#"."""
+        if not (has_comments and is_comment(cells)):
+            return False
+        found = {
+            kind_of(cell) for cell, kind in zip(cells[1:], kinds[1:], strict=False) if kind is Kind.NUMBER
+        }
+        is_id = has_ids and len(cells) == fields and re.match(r"#\w", cells[0])
+        return not (is_id and Kind.NUMBER in found and Kind.TEXT not in found)
+
+    finder = HeaderFinder(
+        rows, firm if Kind.NUMBER in firm else kinds, options, has_comments, is_remark, spaced
+    )
     start, header = finder.find_start_and_header()
     names = [] if header is None else finder.names_in(rows[header][1])
     width = max(filled_width(names), *map(filled_width, usual))
@@ -51,4 +66,4 @@ def find_layout(rows: Sequence[Row], options: ReadOptions, spaced: bool = False)
         cells = (cells[column] for _, cells in rows[start:] if column < len(cells))
         kinds.append(column_kind(cells, options.missing_words))
     line = 0 if header is None else rows[header][0]
-    return Layout(names, kinds, line, rows[:start], rows[start:], fields, has_comments, spaced)
+    return Layout(names, kinds, line, rows[:start], rows[start:], fields, is_remark, spaced)

@@ -6,11 +6,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
+import pyarrow.compute as pc
 
-from entropdf.data.cells import Kind, Row, filled_width, is_comment, is_mistyped_number, kind_of, padded
+from entropdf.arrays import Array
+from entropdf.data.cells import MISSING, Kind, Row, filled_width, is_mistyped_number, kind_of, padded
+from entropdf.data.files.arrow import to_arrow, to_bytes, to_floats
 from entropdf.data.files.layout import Layout
 from entropdf.data.files.options import ReadOptions, option
 from entropdf.data.files.source import Block
+from entropdf.data.files.split import Piece
 from entropdf.errors import DataError
 
 _TOTAL = r"(grand |sub-? ?)?totals?( .*)?|.* total|sum|summe|gesamt|somme|suma|totale|totaal|合计|合計"
@@ -19,8 +23,8 @@ _STATISTIC = (
 )
 _MAYBE_STATISTIC = r"min(imum)?|max(imum)?|count|n|sd|se|cv|var|range|mode|skew(ness)?|kurt(osis)?|q[1-3]"
 _END = r"[\s.]*([:=,;].*)?$"
-SUMMARY = rf"(?i)^\s*({_TOTAL}|{_STATISTIC}|{_MAYBE_STATISTIC}){_END}"  # valid for Arrow's RE2 as well
-_is_summary = re.compile(SUMMARY).match
+_SUMMARY = rf"(?i)^\s*({_TOTAL}|{_STATISTIC}|{_MAYBE_STATISTIC}){_END}"  # valid for Arrow's RE2 as well
+_is_summary = re.compile(_SUMMARY).match
 _is_sure_summary = re.compile(rf"(?i)({_TOTAL}|{_STATISTIC}){_END}").match  # unlike Max, or N for north
 _is_prose = re.compile(r"(?i).*(:| .* ).*|\W+|end|eof|\(.*\)").fullmatch
 
@@ -36,7 +40,7 @@ class RowFilter:
         labels = [next(filter(None, cells)) for _, cells in layout.first_rows if any(cells)]
         summaries = Counter(filter(_is_summary, labels))
         # Labels that start the table and fill much of it name groups or things, whatever they say.
-        self.has_summaries = not (
+        self._has_summaries = not (
             any(map(_is_summary, labels[:3])) and summaries.total() > max(3, len(labels) / 4)
         )
         self._tally: dict[str, tuple[int, Row]] = {}
@@ -54,15 +58,39 @@ class RowFilter:
 
     def data_rows(self, rows: Iterable[Row]) -> list[Row]:
         """Each at least as wide as the table."""
-        kept = []
-        for row in rows:
-            cells = row[1]
-            fits = len(cells) == self._width or (len(cells) > self._width and not any(cells[self._width :]))
-            if self.in_data and fits and cells[0][-1:].isdigit() and cells[0][0] in "-0123456789":
-                kept.append(row)
-            elif self._is_data(row):
-                kept.append((row[0], padded(cells, self._width)))
+        return [(row[0], padded(row[1], self._width)) for row in rows if self._is_data(row)]
+
+    def data_mask(self, piece: Piece) -> Array:
+        """Which rows are data. Only those in doubt are judged one by one, and each that follows no data."""
+        filled = np.array([np.diff(to_bytes(column)[0]).astype(bool) for column in piece.columns])
+        is_filled = filled.any(axis=0)
+        kept, row = is_filled.copy(), 0
+        for start in [0, *self._doubtful(piece, filled, is_filled), len(kept)]:
+            if start > row:
+                self.in_data, row = bool(is_filled[start - 1]), start
+            while row < len(kept) and (row == start or not self.in_data):
+                kept[row] = self._is_data(piece.row(row))
+                row += 1
         return kept
+
+    def _doubtful(self, piece: Piece, filled: Array, is_filled: Array) -> list[int]:
+        """The rows of another width, and those whose first filled cell may announce something else."""
+        labels = piece.columns[0]
+        if np.any(is_filled & ~filled[0]):
+            labels = pc.choose(to_arrow(filled.argmax(axis=0)), *piece.columns)
+        starts, data = to_bytes(labels)
+        if not len(data):
+            return sorted(piece.ragged)
+        first, last = data.take(starts[:-1], mode="clip"), data.take(starts[1:] - 1, mode="clip")
+        is_figure = ((first - ord("0") < 10) | (first == ord("-"))) & (last - ord("0") < 10)
+        rows = np.flatnonzero(is_filled & ~is_figure)
+        words = labels.take(to_arrow(rows))
+        headers = to_arrow([cells[0] for cells in self._headers if cells])
+        is_odd = pc.or_(pc.match_substring_regex(words, f"{_SUMMARY}|^(#|%|//)"), pc.is_in(words, headers))
+        is_odd = (to_floats(is_odd) > 0) | (filled[:, rows].sum(axis=0) == 1) | ~is_filled[rows - 1]
+        is_odd &= to_floats(pc.is_in(words, to_arrow(list(MISSING)))) == 0
+        too_wide = np.flatnonzero(filled[self._width :].any(axis=0))
+        return sorted({*rows[is_odd].tolist(), *too_wide.tolist(), *piece.ragged})
 
     def notes(self) -> list[str]:
         return [
@@ -87,7 +115,7 @@ class RowFilter:
     def _aside(self, row: Row, filled: tuple[str, ...]) -> str | None:
         """What the row is, if it is not data."""
         cells, label = row[1], filled[0]
-        if self._layout.has_comments and is_comment(cells):
+        if self._layout.is_remark(cells):
             return "Comments"
         if kind_of(label, self._missing) is not Kind.TEXT:
             return None
@@ -98,7 +126,7 @@ class RowFilter:
         figures = {column: cells[column] for column in self._numeric if column < len(cells)}
         found = [kind_of(cell, self._missing) for column, cell in figures.items() if column != first]
         is_summary = _is_sure_summary if among_words and self.in_data else _is_summary
-        if self.has_summaries and Kind.TEXT not in found and is_summary(label) and label not in self._levels:
+        if self._has_summaries and Kind.TEXT not in found and is_summary(label) and label not in self._levels:
             return "Rows of totals or statistics"
         fits = filled_width(cells) <= self._width <= len(cells)
         if len(filled) == 1 and self._width > 1 and (len(self._numeric) > 1 or first not in self._numeric):
@@ -153,11 +181,11 @@ def _quote(cells: Sequence[str]) -> str:
 def without_bare_total(blocks: Iterable[Block], notes: list[str]) -> Iterator[Block]:
     """Leave out a last row that is the sum of those above it, as a spreadsheet's AutoSum leaves."""
     held, rows, sums, peaks = None, 0, np.zeros(1), np.zeros(1)
-    for _, values in blocks:
-        if len(values):
+    for block in blocks:
+        if len(values := block.values):
             if held is not None:
-                yield None, held
-            held, rows = values, rows + len(values)
+                yield held
+            held, rows = block, rows + len(values)
             known = np.where(np.isfinite(values), values, 0).T.copy()
             with np.errstate(over="ignore", invalid="ignore"):
                 sums = sums + known.sum(axis=1)
@@ -165,10 +193,10 @@ def without_bare_total(blocks: Iterable[Block], notes: list[str]) -> Iterator[Bl
             peaks = np.maximum(earlier_peaks, np.abs(known[:, -1]))
     if held is None:
         return
-    last = held[-1]
+    last = held.values[-1]
     with np.errstate(over="ignore", invalid="ignore"):
         is_total = np.isclose(last, sums / 2, rtol=1e-4, atol=0) & (np.abs(last) / 2 > earlier_peaks)
     if rows > 5 and 2 * is_total.sum() >= max(1, np.isfinite(last).sum()):
         notes.append("Left out the last row, which is the sum of the rows above it.")
-        held = held[:-1]
-    yield None, held
+        held = Block(held.values[:-1], held.beyond[:-1])
+    yield held

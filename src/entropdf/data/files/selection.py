@@ -1,23 +1,25 @@
 """Choose the columns that hold measurements."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Collection, Iterator, Sequence
 
 import numpy as np
 
 from entropdf.arrays import Array
-from entropdf.data.cells import Kind
+from entropdf.data.cells import ID, Kind
 from entropdf.data.files.source import Source
+from entropdf.data.files.words import folded
 from entropdf.data.labels import BOOLEANS, are_ids
-from entropdf.data.table import ColumnKey, column_index
+from entropdf.data.table import STORED_INDEX, ColumnKey, bookkeeping, column_index, left_out
 from entropdf.errors import DataError
 from entropdf.limits import MAX_LEVELS
 
-_ID = re.compile(r"(?i:(.*[\W_])?(id|uid|uuid)|id[\W_].*|unnamed: \d+|__index_level_\d+__)|.*[a-z](ID|Id)")
 _COUNTER = re.compile(r"(?i)(.*[\W_])?(#|no|nr|num|number|index|idx|row|rownames|record|obs|serial)\.?")
 _TIME = re.compile(r"(?i)(.*[\W_])?(t|time|zeit|date|datum|day|datetime|timestamp|epoch)([\W_].*)?")
 _STAMP = re.compile(r"(?i)(.*[\W_])?(date|datum|datetime|timestamp|epoch)([\W_].*)?")
+_is_packed_date = re.compile(  # 20200131, with or without the time of day
+    r"(1[89]|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(([01]\d|2[0-4])([0-5]\d){0,2})?"
+).fullmatch
 _DATE_PARTS = {  # the greatest value under each name
     **dict.fromkeys(["year", "yyyy", "yy", "yr", "jahr"], 2200),
     **dict.fromkeys(["month", "mon", "mo", "monat"], 12),
@@ -32,16 +34,12 @@ _WORDS = "text. To fit text as a category, name it (-c, or columns= in Python)"
 
 def find_column(names: Sequence[str], key: ColumnKey) -> str:
     if isinstance(key, str) and key not in names:
-        alike = [name for name in names if _folded(name) == _folded(key)]
+        alike = [name for name in names if folded(name) == folded(key)]
         if len(alike) == 1:
             return alike[0]
         if key.isdecimal():
             key = int(key)
     return names[column_index(names, key)]
-
-
-def _folded(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def pick_measurements(
@@ -56,24 +54,28 @@ def pick_measurements(
 
     `clean` blanks missing codes, and `scan` reads all rows.
     """
-    kinds = {name: kind for name, kind in zip(source.names, source.kinds, strict=True) if name not in side}
-    numeric = tuple(name for name, kind in kinds.items() if kind in (Kind.NUMBER, Kind.MISSING))
-    head = dict(zip(numeric, clean(source.head(numeric)).T, strict=True)) if numeric else {}
-    known = {name: values[np.isfinite(values)] for name, values in head.items()}
+    aside = {name: STORED_INDEX if name in source.indexes else bookkeeping(name) for name in source.names}
+    kinds = {name: source.kind(name) for name in source.names if name not in side}
+    aside = {name: aside[name] for name, kind in kinds.items() if aside[name] and kind is not Kind.MISSING}
+    numeric = tuple(
+        name for name in kinds if kinds[name] in (Kind.NUMBER, Kind.MISSING) and name not in aside
+    )
+    head = source.head(numeric) if numeric else {}
+    known = {name: head[name][np.isfinite(clean(head[name]))] for name in numeric}
     reasons: dict[str, str] = {name: kind for name, kind in kinds.items() if name not in numeric}
     reasons |= dict.fromkeys(_date_parts(known), "part of a date")
     for name, values in known.items():
         if name not in reasons and (reason := _why_no_measurement(name, values)):
             reasons[name] = reason
-    typed = source.categories
-    for name in (name for name, kind in kinds.items() if kind is Kind.TEXT or name in typed):
-        words = list(filter(None, source.words(name)))
-        if typed.get(name) == BOOLEANS:
+    for name in (name for name, kind in kinds.items() if kind is Kind.TEXT or source.levels(name)):
+        words, levels = list(filter(None, source.words(name))), source.levels(name)
+        if levels == BOOLEANS:
             reasons[name] = _CONSTANT
-        elif words and (are_ids(set(words), len(words)) or len(typed.get(name, ())) > MAX_LEVELS):
+        elif words and (are_ids(set(words), len(words)) or len(levels or ()) > MAX_LEVELS):
             reasons[name] = _IDS
         elif words:
-            reasons[name] = _CONSTANT if name in typed or takes_text else _WORDS
+            reasons[name] = _CONSTANT if levels or takes_text else _WORDS
+    reasons |= aside
     flat = tuple(name for name in kinds if reasons.get(name) in (Kind.MISSING, _CONSTANT))
     # A dry spell or a sorted file looks constant at first: only all of the rows can tell.
     for name, reason in zip(flat, _flatness(scan(flat), len(flat)) if flat else [], strict=True):
@@ -82,14 +84,7 @@ def pick_measurements(
     filled = [name for name in numeric if reasons.get(name) != Kind.MISSING]
     varying = [name for name in filled if reasons.get(name) != _CONSTANT]
     chosen = chosen or next((lone for lone in (filled, varying) if len(lone) == 1), [])
-    groups: dict[str, list[str]] = {}
-    for name in kinds:
-        if name not in chosen:
-            groups.setdefault(reasons[name], []).append(name)
-    notes = [
-        f"Left out {', '.join(map(repr, names[:30]))}{', ...' * (len(names) > 30)}: {reason}."
-        for reason, names in groups.items()
-    ]
+    notes = left_out({name: reasons[name] for name in kinds if name not in chosen})
     if not chosen:
         way_out = (
             "Each row must be one observation." if source.estimated_rows < 3 else "Name the columns to use."
@@ -119,8 +114,10 @@ def _is_whole(values: Array) -> bool:
 def _why_no_measurement(name: str, values: Array) -> str | None:
     if not len(values):
         return Kind.MISSING
-    if _ID.fullmatch(name) and _is_whole(values):
+    if _is_whole(values) and (ID.fullmatch(name) or (name == "index" and len(set(values)) == len(values))):
         return _COUNTS
+    if _is_whole(values) and all(_is_packed_date(f"{value:.0f}") for value in values):
+        return Kind.DATE
     if values.min() == values.max():
         return _CONSTANT
     if _STAMP.fullmatch(name) and values.min() > 10_000:  # as serial numbers or seconds since 1970

@@ -1,43 +1,17 @@
-"""Split lines into cells, and find the separator that does it best."""
+"""Find the separator that splits a file's lines best."""
 
-import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
+from itertools import pairwise
 
-from entropdf.data.cells import Kind, Row, filled_width, is_comment, kind_of
+from entropdf.data.cells import Kind, filled_width, is_comment, kind_of, undressed
 from entropdf.data.files.options import ReadOptions, option
+from entropdf.data.files.split import ONE_COLUMN, SPACES, split
 from entropdf.errors import DataError
 
-SPACES, ONE_COLUMN = " ", ""
 _CANDIDATES = ("\t", ";", "|", ",", SPACES, ONE_COLUMN)  # the first wins a tie
 _DECLARATION = re.compile(r'"?sep=(.)"?[,;\t]*\n')
-
-
-def split_lines(lines: Iterable[str], separator: str, first: int = 1) -> Iterator[Row]:
-    lines = (line.lstrip("\ufeff") for line in lines)  # joined files keep their byte order marks
-    if separator == SPACES:
-        lines = (" ".join(line.split()) + "\n" for line in lines)
-    # A quote in a comment opens no cell.
-    lines = (line.replace('"', "") if line[:1] == "#" and line.count('"') % 2 else line for line in lines)
-    reader = csv.reader(lines, delimiter=separator or "\x1f", skipinitialspace=True)
-    line = first
-    try:
-        for cells in reader:
-            if first + reader.line_num - line > 1 and _swallows_rows(cells, separator):
-                raise csv.Error
-            yield line, [cell.strip().strip("\0\x1a") for cell in cells]
-            line = first + reader.line_num
-    except csv.Error:
-        raise DataError(
-            f"Line {line} opens a quote that it does not close, or has an overlong cell. Correct the line."
-        ) from None
-
-
-def _swallows_rows(cells: Sequence[str], separator: str) -> bool:
-    inner = [line for cell in cells for line in cell.split("\n")[1:]]
-    parts = [line.split(separator or "\x1f") for line in inner]
-    return any(len(row) >= len(cells) and Kind.NUMBER in map(kind_of, row) for row in parts)
 
 
 def find_separator(lines: Sequence[str], options: ReadOptions) -> str:
@@ -63,18 +37,23 @@ def find_separator(lines: Sequence[str], options: ReadOptions) -> str:
     repeats = rest.count(rest[0]) > 1 and 2 * len(set(rest)) < len(rest) if rest else False
     if best == SPACES and len(head.split()) == 1 and repeats and rest[0][0].isalpha():
         return ONE_COLUMN  # labels such as "Group 1", under one name
-    if best == "," and all(kind_of(line.strip()) is not Kind.TEXT for line in body):
-        return _comma_or_decimal(lines, options)
+    if best in (",", SPACES) and all(kind_of(line.strip()) is not Kind.TEXT for line in body):
+        return _one_number_or_two(lines, best, options)
     return best
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    return next(split_lines([line[:100_000].rstrip("\n")], separator), (0, []))[1]
+def _rows(lines: Sequence[str], separator: str) -> list[list[str]]:
+    """Each line by itself, as these are a sample, in which a quote may well stay open."""
+    ends = re.escape(separator or "\n")
+    is_closed = re.compile(rf'(?: *+(?:"(?:[^"]|"")*+"|(?!"))[^{ends}]*+(?:{ends}|$))*+').fullmatch
+    cut = (line[:100_000].rstrip("\n") for line in lines)
+    text = "".join((line if is_closed(line) else line.replace('"', "")) + "\n" for line in cut)
+    return [cells for _, cells in split(text, separator).rows()]
 
 
 def _score(body: Sequence[str], top: Sequence[str], separator: str) -> float:
     """High where the rows are equally wide, their digits form numbers or dates, and a header agrees."""
-    rows = [_cells(line, separator) for line in body]
+    rows = _rows(body, separator)
     width, agreeing = Counter(map(len, rows)).most_common(1)[0]
     if width == 1 and separator != ONE_COLUMN:
         return 0.0
@@ -84,8 +63,7 @@ def _score(body: Sequence[str], top: Sequence[str], separator: str) -> float:
             digits[kind_of(cell)] += sum(map(str.isdigit, cell))
     understood = 1 - digits[Kind.TEXT] / max(digits.total(), 1)
     has_header = False
-    for line in top:
-        cells = _cells(line.lstrip("#% ") or " ", separator)
+    for line, cells in zip(top, _rows([line.lstrip("#% ") for line in top], separator), strict=False):
         kinds = set(map(kind_of, cells))
         if len(cells) == width and Kind.NUMBER in kinds and not is_comment([line]) and line in body:
             break
@@ -99,23 +77,41 @@ def _score(body: Sequence[str], top: Sequence[str], separator: str) -> float:
     return 1 + understood + 0.5 * has_header - evenness
 
 
-def _comma_or_decimal(lines: Sequence[str], options: ReadOptions) -> str:
-    """Lines such as 12,5 hold one number or two."""
-    if options.decimal == ",":
+def _one_number_or_two(lines: Sequence[str], separator: str, options: ReadOptions) -> str:
+    """Lines such as "12,5" or "99 609"."""
+    if options.decimal == separator:
         return ONE_COLUMN
-    numbers = [
-        (line, text.strip()) for line, text in enumerate(lines, 1) if kind_of(text.strip()) is Kind.NUMBER
-    ]
+    numbers = {
+        line: text for line, text in enumerate(map(str.strip, lines), 1) if kind_of(text) is Kind.NUMBER
+    }
     if not numbers:
+        return separator
+    line, text = next(iter(numbers.items()))
+    header = next((text for text in reversed(lines[: line - 1]) if text.strip()), "")
+    if separator == "," and len(_rows([header], ",")[0]) > 1 and ", " not in header:
         return ","
-    header = next((text for text in reversed(lines[: numbers[0][0] - 1]) if text.strip()), "")
-    if len(_cells(header or " ", ",")) > 1 and ", " not in header:
-        return ","
-    if any("," not in text or re.search(r",0\d", text) for _, text in numbers):
-        return ONE_COLUMN
-    line, text = numbers[0]
-    raise DataError(
-        f"Line {line}: {text!r} may be one number or two. Pass {option('decimal', ',')} for a decimal comma, "
-        f"{option('separator', ',')} for two columns, or {option('separator', 'none')} with "
-        f"{option('decimal', '.')} for thousands."
+    for number in numbers.values():
+        if (
+            separator not in (figure := undressed(number)).text
+            or figure.unit
+            or re.search(rf"{separator}0\d", number)
+        ):
+            return ONE_COLUMN
+    if separator == ",":
+        ways = (
+            f"{option('decimal', ',')} for a decimal comma, {option('separator', ',')} for two columns, or "
+            f"{option('separator', 'none')} with {option('decimal', '.')} for thousands"
+        )
+    elif len(numbers) > 2 and _are_counted([text.split()[0] for text in numbers.values()]):
+        return SPACES
+    else:
+        ways = f"{option('separator', 'none')} for thousands, or {option('separator', 'space')} for columns"
+    raise DataError(f"Line {line}: {text!r} may be one number or two. Pass {ways}.")
+
+
+def _are_counted(cells: Sequence[str]) -> bool:
+    return (
+        all(map(str.isdecimal, cells))
+        and len({int(b) - int(a) for a, b in pairwise(cells)} - {0}) == 1
+        and len(set(cells)) == len(cells)
     )

@@ -1,13 +1,15 @@
 """What every file format offers to the rest of the reader."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, NamedTuple
 
 from entropdf import limits
 from entropdf.arrays import Array
 from entropdf.data.cells import Kind
+from entropdf.data.files.options import ReadOptions
 from entropdf.data.files.words import LabelReader
 from entropdf.data.labels import Labels
 from entropdf.errors import DataError
@@ -17,7 +19,6 @@ if TYPE_CHECKING:
 
 BATCH_CELLS = 1_000_000
 HEAD_ROWS = 2000  # the layout and the kinds of the columns are judged from these
-Block = tuple["RecordBatch | None", Array]
 
 
 class NoRowsError(DataError):
@@ -27,30 +28,43 @@ class NoRowsError(DataError):
 @dataclass(frozen=True)
 class Request:
     names: tuple[str, ...]
-    side: tuple[str, ...] = ()  # those of the names that may hold true/false words
     originals: bool = False  # also every column as the file has it
     lenient: bool = False  # what is no number is missing
     labelled: Mapping[str, LabelReader] = field(default_factory=dict)  # those of the names that give codes
+    side: tuple[str, ...] = ()  # those of the names that may hold true/false words
 
 
-class Source(Protocol):
-    names: tuple[str, ...]
+class Block(NamedTuple):
+    values: Array
+    beyond: Array  # as in a `Table`
+    originals: "RecordBatch | None" = None
+
+
+class Source(ABC):
     estimated_rows: int
-    notes: list[str]  # a full pass may add to them
+    indexes: tuple[str, ...] = ()  # the columns that hold a frame's row labels
 
-    @property
-    def kinds(self) -> tuple[Kind, ...]: ...
+    def __init__(self, names: Sequence[str], options: ReadOptions) -> None:
+        self.options = options
+        self.notes: list[str] = []  # a full pass may add to them
+        self.names = unique_names(names, self.notes)
 
-    @property
-    def categories(self) -> dict[str, Labels]:
-        """The columns whose type makes them categories, with the labels that it lists."""
+    @abstractmethod
+    def kind(self, name: str) -> Kind: ...
 
+    @abstractmethod
+    def levels(self, name: str) -> Labels | None:
+        """The labels that a column's type lists, if it makes the column a category."""
+
+    @abstractmethod
     def words(self, name: str) -> Sequence[str]:
         """The first cells of a column, unless it is stored as something other than text."""
 
-    def head(self, names: tuple[str, ...]) -> Array:
-        """The first rows, read leniently."""
+    @abstractmethod
+    def head(self, names: tuple[str, ...]) -> dict[str, Array]:
+        """The first numbers of some columns, read leniently."""
 
+    @abstractmethod
     def blocks(self, request: Request) -> Iterator[Block]: ...
 
 
@@ -77,6 +91,17 @@ def unique_names(given: Sequence[str], notes: list[str]) -> tuple[str, ...]:
             notes.append(f"Column {position} repeats the name {written!r}, and is called {name!r}.")
         names[name] = None
     return tuple(names)
+
+
+@contextmanager
+def naming_file(label: str) -> Iterator[None]:
+    """Say which file an error is about."""
+    try:
+        yield
+    except DataError as error:
+        raise type(error)(f"{label}: {error}") from error.__cause__
+    except (OSError, UnicodeError) as error:
+        raise DataError(f"{label}: {getattr(error, 'strerror', None) or error}.") from None
 
 
 @contextmanager

@@ -15,12 +15,11 @@ import numpy as np
 
 from entropdf import limits
 from entropdf.arrays import Array
-from entropdf.data.cells import Kind, kind_of, parse_number
-from entropdf.data.files.formats import Folder, naming_file, open_file
+from entropdf.data.cells import Kind, kind_of, parse_number, undressed
 from entropdf.data.files.options import ReadOptions
 from entropdf.data.files.selection import find_column, pick_measurements
 from entropdf.data.files.sentinels import SentinelWatch
-from entropdf.data.files.source import BATCH_CELLS, Block, NoRowsError, Request
+from entropdf.data.files.source import BATCH_CELLS, Block, NoRowsError, Request, Source, naming_file
 from entropdf.data.files.words import LabelReader, are_labels
 from entropdf.data.labels import BOOLEANS, Labels, recode, side_values
 from entropdf.data.table import ColumnKey, Table
@@ -69,7 +68,7 @@ class TableFile:
             if source == "-" or path.is_fifo():
                 path = self._spool(None if source == "-" else path)
             wanted = [key for key in (*columns, *extra) if isinstance(key, str) and not key.isdecimal()]
-            self._source = Folder(path, options) if path.is_dir() else open_file(path, options, wanted)
+            self._source = _open(path, options, wanted)
             self.estimated_rows = self._source.estimated_rows
             side = tuple(find_column(self._source.names, key) for key in extra)
             chosen = tuple(find_column(self._source.names, key) for key in columns)
@@ -91,27 +90,28 @@ class TableFile:
             labelled |= {
                 name: LabelReader(name, options, is_side=True) for name in side if self._is_worded(name)
             }
-            self._request = Request(self.names, side, labelled=labelled)
+            self._request = Request(self.names, labelled=labelled, side=side)
 
     def _is_worded(self, name: str) -> bool:
-        kinds = {kind_of(cell.strip(), self._options.missing_words) for cell in set(self._source.words(name))}
-        is_dated = self._source.kinds[self._source.names.index(name)] is Kind.DATE
-        return is_dated or bool(kinds & {Kind.TEXT, Kind.DATE})
+        words = set(self._source.words(name)) - self._options.missing_words
+        is_text = any(kind_of(word) in (Kind.TEXT, Kind.DATE) or undressed(word).beyond for word in words)
+        return is_text or self._source.kind(name) is Kind.DATE
 
     def _label_readers(
         self, kinds: Mapping[str, Any], fitted: Mapping[str, Labels]
     ) -> dict[str, LabelReader]:
         """For those of the columns that are not read as numbers. `kinds` has None where none is declared."""
-        readers, typed = {}, self._source.categories
+        readers = {}
         for name, kind in kinds.items():
+            levels = self._source.levels(name)
             if fitted.get(name):
                 readers[name] = LabelReader(name, self._options, fitted[name], is_fitted=True)
-            elif typed.get(name) == BOOLEANS or (
+            elif levels == BOOLEANS or (
                 name not in fitted
                 and kind in (None, "category")
-                and (name in typed or are_labels(self._source.words(name), self._options, bool(kind)))
+                and (levels is not None or are_labels(self._source.words(name), self._options, bool(kind)))
             ):
-                readers[name] = LabelReader(name, self._options, typed.get(name, ()))
+                readers[name] = LabelReader(name, self._options, levels or ())
         return readers
 
     @property
@@ -126,19 +126,35 @@ class TableFile:
         return tuple(dict.fromkeys(self._source.notes + self._notes + on_labels))
 
     def read(self) -> Table:
-        batches, cells = [], 0
+        blocks, cells = [], 0
         self._check_size(self.estimated_rows * len(self.names) // 2)  # the estimate may be well off
-        for values in self.batches():
-            batches.append(values)
-            self._check_size(cells := cells + values.size)
-        return self.table(np.concatenate(batches))
+        for block in self._checked_blocks():
+            blocks.append(block)
+            self._check_size(cells := cells + block.values.size)
+        return self._table(blocks)
 
     def parts(self) -> Iterator[Table]:
         """One pass over the rows, piece by piece."""
-        return (replace(self.table(values), is_part=True) for values in self.batches())
+        return (replace(self._table(blocks), is_part=True) for blocks in self._groups())
 
-    def table(self, values: Array) -> Table:
-        """Rows that were read. Their codes are changed to those that a frame would get."""
+    def batches(self) -> Iterator[Array]:
+        """One pass over the numbers alone, which have no place for a limit such as "<0.5"."""
+        for blocks in self._groups():
+            if any(block.beyond.any() for block in blocks):
+                raise DataError(f"{self._label}: some cells are limits, such as '<0.5'. Use `parts()`.")
+            yield np.concatenate([block.values for block in blocks])
+
+    def rows(self) -> Iterator[tuple["RecordBatch", Array]]:
+        """Every column as the file has it, beside the numbers of the chosen ones. A limit is no number."""
+        with naming_file(self._label):
+            for values, beyond, originals in self._blocks(replace(self._request, originals=True)):
+                yield originals, np.where(beyond, np.nan, values)
+
+    def _table(self, blocks: list[Block]) -> Table:
+        """The codes are changed to those that a frame would get."""
+        values = np.concatenate([block.values for block in blocks])
+        has_limits = any(block.beyond.any() for block in blocks)
+        beyond = np.concatenate([block.beyond for block in blocks]) if has_limits else None
         categories = {name: reader.labels for name, reader in self._request.labelled.items()}
         for name, found in self.labels.items():
             if found != categories[name]:
@@ -149,44 +165,46 @@ class TableFile:
             values[:, j], labels = side_values(values[:, j], categories[name])
             if labels is None:
                 del categories[name]
-        return Table(self.names, values, self.notes, categories)
+        return Table(self.names, values, self.notes, categories, beyond=beyond)
 
-    def batches(self) -> Iterator[Array]:
-        """One pass over the numbers. The first ends in a `DataError` if it met a code for "missing"."""
+    def _groups(self) -> Iterator[list[Block]]:
+        held: list[Block] = []
+        for block in self._checked_blocks():
+            if held and sum(part.values.size for part in (*held, block)) > 1.2 * BATCH_CELLS:
+                yield held
+                held = []
+            held.append(block)
+        yield held
+
+    def _checked_blocks(self) -> Iterator[Block]:
+        """The first pass ends in a `DataError` if it met a code for "missing"."""
         levels = self._request.labelled.keys() - self._request.side
         numeric = [j for j, name in enumerate(self.names) if name not in levels]
         watch = SentinelWatch([self.names[j] for j in numeric if self.names[j] not in self._request.side])
-        held: list[Array] = []
-        rows = 0
+        block = None
         with naming_file(self._label):
-            for _, values in self._blocks(self._request):
+            for block in self._blocks(self._request):
                 if not self._is_checked:
-                    watch.see(values[:, numeric] if self._request.labelled else values)
-                if sum(part.size for part in held) + values.size > 1.2 * BATCH_CELLS and held:
-                    yield held[0] if len(held) == 1 else np.concatenate(held)
-                    held = []
-                held.append(values)
-                rows += len(values)
-            if not rows:
+                    values = (
+                        np.where(block.beyond, np.nan, block.values) if block.beyond.any() else block.values
+                    )
+                    watch.see(values[:, numeric] if levels else values)
+                yield block
+            if block is None:
                 raise NoRowsError("There are no rows of data.")
             watch.check()
         self._is_checked = True
-        yield np.concatenate(held)
-
-    def rows(self) -> Iterator[tuple["RecordBatch", Array]]:
-        """Every column as the file has it, beside the numbers of the chosen ones."""
-        with naming_file(self._label):
-            yield from self._blocks(replace(self._request, originals=True))
 
     def _blocks(self, request: Request) -> Iterator[Block]:
         blanked = np.zeros(len(request.names), int)
         numeric = np.array([name not in request.labelled for name in request.names])
-        for originals, values in self._source.blocks(request):
+        for block in self._source.blocks(request):
             if self._codes:
-                coded = np.isin(values, self._codes) & numeric
-                blanked, values = blanked + coded.sum(axis=0), np.where(coded, np.nan, values)
-            if len(values):
-                yield originals, values
+                coded = np.isin(block.values, self._codes) & numeric & (block.beyond == 0)
+                blanked += coded.sum(axis=0)
+                block.values[coded] = np.nan
+            if len(block.values):
+                yield block
         if blanked.any() and not request.lenient:
             counts = [
                 f"{count:,} in {name!r}" for name, count in zip(request.names, blanked, strict=True) if count
@@ -196,7 +214,7 @@ class TableFile:
     def _scan(self, names: tuple[str, ...]) -> Iterator[Array]:
         known = list(self._source.notes)
         labelled = self._label_readers(dict.fromkeys(names), {})
-        yield from (values for _, values in self._blocks(Request(names, lenient=True, labelled=labelled)))
+        yield from (block.values for block in self._blocks(Request(names, lenient=True, labelled=labelled)))
         self._source.notes[:] = known  # what a look at other columns found is not what is read
 
     def _blank_codes(self, values: Array) -> Array:
@@ -216,6 +234,14 @@ class TableFile:
                 f"{self._label}: over {limits.MAX_CELLS_IN_MEMORY:,} cells are too many to hold in memory. "
                 "Choose fewer columns, or read the file in batches."
             )
+
+
+def _open(path: Path, options: ReadOptions, wanted: Sequence[str]) -> Source:
+    """The formats bring Arrow with them, which data in memory never needs."""
+    from entropdf.data.files.folder import Folder
+    from entropdf.data.files.formats import open_file
+
+    return Folder(path, options) if path.is_dir() else open_file(path, options, wanted)
 
 
 def _missing_codes(options: ReadOptions) -> list[float]:

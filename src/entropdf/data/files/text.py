@@ -3,62 +3,94 @@
 import io
 import math
 import re
-from collections.abc import Iterator
-from itertools import chain, islice
-from pathlib import Path
-from typing import TextIO
+from collections.abc import Callable, Iterator
+from typing import BinaryIO
 
 import charset_normalizer
+import numpy as np
 
-from entropdf.data.cells import Row
+from entropdf.data.files.arrow import to_arrow
+from entropdf.data.files.cell_file import Batch
 from entropdf.data.files.grid import Grid
-from entropdf.data.files.numbers import NumberReader
 from entropdf.data.files.options import ReadOptions, option
 from entropdf.data.files.row_filter import RowFilter
-from entropdf.data.files.separator import SPACES, find_separator, split_lines
-from entropdf.data.files.source import HEAD_ROWS, Block, NoRowsError, Request
+from entropdf.data.files.separator import find_separator
+from entropdf.data.files.source import HEAD_ROWS, NoRowsError
+from entropdf.data.files.split import SPACES, open_quote, split
 from entropdf.errors import DataError
 
-CHUNK_CHARACTERS = 4_000_000
-ARROW_ABOVE_CHARACTERS = 200_000  # less is read sooner than Arrow is imported
+CHUNK_CHARACTERS = 1_000_000
 HEAD_CHARACTERS = 300_000
 MAX_LINE_CHARACTERS = 4_000_000
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
-_CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\ufffd]")
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
 
 
 class TextFile(Grid):
-    def __init__(self, path: Path, options: ReadOptions) -> None:
-        self._path = path
-        self._encoding = options.encoding or _guess_encoding(path)
-        with self._open() as stream:
-            lines = self._head_lines(stream, HEAD_ROWS + (options.header_line or 0))
-            self.separator = find_separator(lines, options)
-            if lines[0].lstrip('"').startswith("sep="):
-                lines[0] = "\n"
-            head = list(self._rows(lines, stream, 1))
-            is_whole = not stream.read(1)
-        super().__init__(head, options, spaced=self.separator == SPACES)
-        self._skipped_lines = self.layout.first_rows[0][0] - 1 if self.layout.first_rows else len(lines)
-        share = 1 if is_whole else len("".join(lines).encode(self._encoding, "replace")) / path.stat().st_size
+    def __init__(self, open_bytes: Callable[[], BinaryIO], options: ReadOptions) -> None:
+        self._open_bytes = open_bytes
+        self._encoding, size = self._survey(options.encoding)
+        lines, is_whole = self._head_lines(HEAD_ROWS + (options.header_line or 0))
+        self._separator = find_separator(lines, options)
+        if lines[0].lstrip('"').startswith("sep="):
+            lines[0] = "\n"
+        head = split(text := "".join(lines), self._separator)
+        if head.lines[-1] <= len(lines) * (1 if is_whole else 0.5):
+            raise open_quote(head.lines[-1])
+        super().__init__(list(head.rows()), options, spaced=self._separator == SPACES)
+        self._first_line = self.layout.first_rows[0][0] if self.layout.first_rows else int(head.lines[-1])
+        share = 1 if is_whole else len(text.encode(self._encoding)) / size
         self.estimated_rows = round(len(self._sample) / share)
 
-    def _open(self) -> TextIO:
+    def _survey(self, encoding: str | None) -> tuple[str, int]:
+        """The encoding, which shows in the first bytes that are not ASCII, and the unpacked size."""
+        telling = b""
+        with self._open_bytes() as stream:
+            while block := stream.read(HEAD_CHARACTERS):
+                if not telling and not block.isascii():
+                    telling = block
+                    while not telling[-1:].isascii() and (more := stream.read(4)):
+                        telling += more  # not to end inside a character
+            size = stream.tell()
+        # The first that decodes: the library's test for "messy" text rejects units and numbers.
+        guess = charset_normalizer.from_bytes(
+            telling, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS
+        ).best()
+        return encoding or (guess.encoding if guess else "utf_8"), size
+
+    def _chunks(self, size: int, skipped: int = 0) -> Iterator[str]:
+        """Whole lines. The first chunk has about `size` characters."""
         try:
-            return self._path.open(encoding=self._encoding, errors="replace")
+            with io.TextIOWrapper(self._open_bytes(), self._encoding) as stream:
+                for _ in range(skipped):
+                    stream.readline()
+                while chunk := stream.read(size) + (end := stream.readline(MAX_LINE_CHARACTERS)):
+                    if len(end) == MAX_LINE_CHARACTERS:
+                        raise DataError(
+                            f"A line is over {MAX_LINE_CHARACTERS:,} characters long. A table has one "
+                            "observation a line."
+                        )
+                    yield chunk if chunk.endswith("\n") else chunk + "\n"
+                    size = CHUNK_CHARACTERS
         except LookupError:
             raise DataError(f"{self._encoding!r} is no text encoding. Try utf-8, utf-16 or cp1252.") from None
+        except UnicodeDecodeError as error:
+            near = error.object[max(error.start - 20, 0) : error.end + 20]
+            raise DataError(
+                f"The text is not {self._encoding.replace('_', '-')} throughout, near {near!r}. Name its "
+                f"encoding, as in {option('encoding', 'cp1252')}, or save it again as UTF-8."
+            ) from None
 
-    @staticmethod
-    def _head_lines(stream: TextIO, count: int) -> list[str]:
+    def _head_lines(self, count: int) -> tuple[list[str], bool]:
+        """The first lines, and whether they are all."""
         lines: list[str] = []
-        size = 0
-        while len(lines) < count and size < HEAD_CHARACTERS * (1 if len(lines) > 50 else 50):
-            if not (line := _read_line(stream)):
+        is_whole = True
+        for chunk in self._chunks(HEAD_CHARACTERS):
+            if len(lines) > 50 or sum(map(len, lines)) > 50 * HEAD_CHARACTERS:
+                is_whole = False
                 break
-            lines.append(line.lstrip("\ufeff") or "\n")
-            size += len(line)
-        text = "".join(lines)
+            lines += io.StringIO(chunk.replace("\ufeff", "")).readlines()
+        text = "".join(lines[:count])
         if not text.strip():
             raise NoRowsError("The file is empty.")
         if len(_CONTROL.findall(text)) > len(text) / 25:
@@ -66,68 +98,21 @@ class TextFile(Grid):
                 "The file is not text, xlsx, Parquet or .npy. Unpack or export it; if it is text, name its "
                 f"encoding, as in {option('encoding', 'utf-16')}."
             )
-        return lines
+        return lines[:count], is_whole and len(lines) <= count
 
-    def _rows(self, lines: list[str], stream: TextIO, first: int) -> Iterator[Row]:
-        """The rows that begin in `lines`. A quoted cell may go on in the stream; `lines` then grows."""
-        count, taken = len(lines), 0
-
-        def feed() -> Iterator[str]:
-            nonlocal taken
-            for line in chain(islice(lines, count), iter(lambda: _read_line(stream), "")):
-                taken += 1
-                if taken > count:
-                    lines.append(line)
-                yield line
-
-        for row in split_lines(feed(), self.separator, first):
-            yield row
-            if taken >= count:
-                return
-
-    def _blocks(
-        self, request: Request, row_filter: RowFilter, readers: list[NumberReader]
-    ) -> Iterator[Block]:
-        with self._open() as stream:
-            for _ in range(self._skipped_lines):
-                stream.readline()
-            line = self._skipped_lines + 1
-            size = ARROW_ABOVE_CHARACTERS // 4  # the first chunk settles the decimal marks
-            while chunk := stream.read(size) + _read_line(stream):
-                size, block = CHUNK_CHARACTERS, None
-                if len(chunk) > ARROW_ABOVE_CHARACTERS and row_filter.in_data:
-                    from entropdf.data.files.clean_text import read_clean
-
-                    block = read_clean(
-                        chunk, self, self.separator, request, readers, row_filter.has_summaries
-                    )
-                if block is not None:
-                    line += chunk.count("\n")
-                    yield block
-                    continue
-                lines = io.StringIO(chunk).readlines()
-                rows = self._rows(lines, stream, line)
-                while some := list(islice(rows, 20_000)):
-                    yield self.convert(row_filter.data_rows(some), request, readers)
-                line += len(lines)
-
-
-def _read_line(stream: TextIO) -> str:
-    line = stream.readline(MAX_LINE_CHARACTERS)
-    if len(line) == MAX_LINE_CHARACTERS:
-        raise DataError(
-            f"A line is over {MAX_LINE_CHARACTERS:,} characters long. A table has one observation a line."
-        )
-    return line
-
-
-def _guess_encoding(path: Path) -> str:
-    with path.open("rb") as stream:
-        start = stream.read(HEAD_CHARACTERS)
-        while not start[-1:].isascii() and (more := stream.read(4)):  # not to end inside a character
-            start += more
-    # The first that decodes: the library's test for "messy" text rejects units and numbers.
-    guess = charset_normalizer.from_bytes(
-        start, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS
-    ).best()
-    return guess.encoding if guess else "utf_8"
+    def _data(self, names: tuple[str, ...], row_filter: RowFilter) -> Iterator[Batch]:
+        line, unclosed, width = self._first_line, "", max(self.layout.fields, len(self.names))
+        # A short first chunk settles the decimal marks, which is done cell by cell.
+        for chunk in self._chunks(CHUNK_CHARACTERS // 20, line - 1):
+            piece = split(text := unclosed + chunk, self._separator, width, line)
+            done, line = piece.lines[-1] - line, int(piece.lines[-1])
+            unclosed = text.split("\n", done)[-1] if '"' in text and done < text.count("\n") else ""
+            if len(unclosed) > MAX_LINE_CHARACTERS:
+                break
+            kept = np.flatnonzero(row_filter.data_mask(piece))
+            columns = {name: piece.columns[self.names.index(name)] for name in names}
+            if len(kept) < len(piece.columns[0]):
+                columns = {name: column.take(to_arrow(kept)) for name, column in columns.items()}
+            yield Batch(columns, piece.lines[kept])
+        if unclosed:
+            raise open_quote(line)

@@ -1,11 +1,12 @@
 """Turn a column of text cells into the codes of a category."""
 
+import unicodedata
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from entropdf.arrays import Array
-from entropdf.data.cells import FLAGS, MISSING, NO_LABEL, Kind, column_kind, kind_of
+from entropdf.data.cells import FLAGS, MISSING, NO_LABEL, Kind, column_kind, is_dressed, kind_of
 from entropdf.data.files.options import ReadOptions, option
 from entropdf.data.labels import BOOLEANS, Labels, are_numbers, check_level_count
 from entropdf.errors import DataError
@@ -39,25 +40,26 @@ class LabelReader:
         ranks = {label: rank for rank, label in enumerate(self._order)}
         return tuple(sorted(self.found, key=lambda label: (ranks.get(label, len(ranks)), label)))  # type: ignore[return-value]
 
-    def read(self, cells: Sequence[str], place: Callable[[int], str], has_nulls: bool = False) -> Array:
-        """A format that `has_nulls` needs no word for "missing"."""
-        for cell in dict.fromkeys(cells):
+    def read(self, cells: list[str], positions: Array, place: Callable[[int], str], has_nulls: bool) -> Array:
+        """From the distinct cells, and each row's position among them."""
+        for position, cell in enumerate(cells):
             if cell not in self._codes:
                 if (code := self._code(cell, has_nulls)) is None:
                     raise DataError(
-                        f"{place(cells.index(cell))}, column {self.name!r}: {cell[:60]!r} is neither true "
-                        f"nor false. Correct it or, if it means 'missing', pass {option('missing', cell)}."
+                        f"{place((positions == position).argmax())}, column {self.name!r}: {cell[:60]!r} is "
+                        "neither true nor false. Correct it or, if it means 'missing', pass "
+                        f"{option('missing', cell)}."
                     )
                 self._codes[cell] = code
-        return np.fromiter(map(self._codes.__getitem__, cells), float, len(cells))
+        return np.fromiter(map(self._codes.__getitem__, cells), float, len(cells))[positions]
 
     def _code(self, cell: str, has_nulls: bool) -> float | None:
         if (cell in self._options.missing_words and cell != "none") or cell.isspace():
             return np.nan
         if self._order == BOOLEANS:
             return np.nan if cell in MISSING else as_flag(cell)
-        if not has_nulls and (plain := cell.replace("\xa0", " ")) != cell:  # the two look the same
-            return float(self.read([plain], str)[0])
+        if not has_nulls and (plain := unicodedata.normalize("NFC", cell.replace("\xa0", " "))) != cell:
+            return float(self.read([plain], np.zeros(1, int), str, has_nulls)[0])  # the two look the same
         if cell in NO_LABEL and not (has_nulls or self._options.trusts_codes):
             self._blanked.add(cell)
             return np.nan
@@ -67,10 +69,16 @@ class LabelReader:
         return len(self.found) - 1
 
     def notes(self) -> list[str]:
+        first: dict[str, object] = {}
+        alike = [(first.setdefault(folded(str(label)).rstrip("."), label), label) for label in self.found]
         return [
             f"Took {word!r} in {self.name!r} as missing. If it is a label, pass {option('missing', 'none')}."
             for word in sorted(self._blanked)
-        ]
+        ] + [f"Took {a!r} and {b!r} in {self.name!r} as different labels." for a, b in alike if a != b][:3]
+
+
+def folded(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def as_flag(cell: str) -> float | None:
@@ -81,7 +89,7 @@ def are_labels(cells: Sequence[str], options: ReadOptions, is_declared: bool) ->
     """Numbers with typos or units are not, so that the faulty cell is reported; unless they are declared."""
     if is_declared:
         kinds = {kind_of(cell, options.missing_words) for cell in set(cells)}
-        return bool(cells) and kinds - {Kind.MISSING} != {Kind.NUMBER}
+        return bool(cells) and (kinds - {Kind.MISSING} != {Kind.NUMBER} or any(map(is_dressed, cells)))
     filled = [cell for cell in cells if cell not in MISSING]
     kind = column_kind(filled[:: 1 + len(filled) // 100], options.missing_words)
     return kind is Kind.TEXT and not are_numbers(set(filled))

@@ -11,11 +11,11 @@ from typing import Any
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from entropdf.data.cells import Kind, Native, Row
+from entropdf.data.files.cell_file import Batch
 from entropdf.data.files.grid import Grid
-from entropdf.data.files.numbers import NumberReader
 from entropdf.data.files.options import ReadOptions, option
 from entropdf.data.files.row_filter import RowFilter
-from entropdf.data.files.source import BATCH_CELLS, HEAD_ROWS, Block, NoRowsError, Request, damage_as_error
+from entropdf.data.files.source import BATCH_CELLS, HEAD_ROWS, NoRowsError, damage_as_error
 from entropdf.errors import DataError
 
 MAX_UNPACKED_BYTES = 2**30
@@ -40,12 +40,10 @@ class Sheet(Grid):
             for line, cells in enumerate(self._sheet.iter_rows() if self._sheet.height else (), 1):
                 yield line, [_as_text(cell) for cell in cells]
 
-    def _blocks(
-        self, request: Request, row_filter: RowFilter, readers: list[NumberReader]
-    ) -> Iterator[Block]:
+    def _data(self, names: tuple[str, ...], row_filter: RowFilter) -> Iterator[Batch]:
         rows = islice(self._rows(), len(self.layout.above), None)
         while some := list(islice(rows, 1 + BATCH_CELLS // 4 // self._sheet.width)):
-            yield self.convert(row_filter.data_rows(some), request, readers)
+            yield self._batch(row_filter.data_rows(some), names)
 
 
 def _as_text(cell: Any) -> str:
@@ -80,7 +78,9 @@ def open_sheet(path: Path, options: ReadOptions, wanted: Sequence[str]) -> Sheet
     if not sheets:
         raise NoRowsError("There are no rows of data in any sheet.")
     named = {name: sheet for name, sheet in sheets.items() if set(wanted) <= set(sheet.names)} or sheets
-    sizes = {name: sheet.estimated_rows * (Kind.NUMBER in sheet.kinds) for name, sheet in named.items()}
+    sizes = {
+        name: sheet.estimated_rows * (Kind.NUMBER in sheet.layout.kinds) for name, sheet in named.items()
+    }
     largest = max(sizes.values())
     tables = [name for name, size in sizes.items() if size == largest or size > min(_NOTE_ROWS, largest / 3)]
     if len(tables) > 1 and largest:

@@ -1,0 +1,106 @@
+"""A folder of files as one table."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+
+from entropdf.arrays import Array
+from entropdf.data.cells import Kind, Native, column_kind, parse_number
+from entropdf.data.files.cell_file import CellFile
+from entropdf.data.files.formats import open_file
+from entropdf.data.files.options import ReadOptions
+from entropdf.data.files.source import Block, NoRowsError, Request, Source, damage_as_error, naming_file
+from entropdf.data.labels import BOOLEANS, Labels
+from entropdf.errors import DataError
+
+_is_part = re.compile(r"(?i).*\.(parquet|pq|parq|[ct]sv(\.gz|\.bz2|\.zst)?)").fullmatch
+
+
+class Folder(Source):
+    """Folders below it that are named as in `site=3` add a column."""
+
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        self._root, self.options = path, options
+        self._paths = sorted(
+            part
+            for part in path.rglob("*")
+            if _is_part(part.name)
+            and not any(name.startswith((".", "_")) for name in part.relative_to(path).parts)
+            and part.is_file()
+        )
+        first = next(self._parts(), None)
+        if first is None:
+            raise DataError("The folder holds no Parquet or CSV file with rows.")
+        self._first_path, self._first = first
+        super().__init__([*self._first.names, *self._first.constants], options)
+        self.indexes = self._first.indexes
+        self.notes.append(f"Read {len(self._paths):,} files as one table.")
+        share = self._first_path.stat().st_size / sum(part.stat().st_size for part in self._paths)
+        self.estimated_rows = round(self._first.estimated_rows / share)
+
+    def kind(self, name: str) -> Kind:
+        if name in self._first.constants:
+            return column_kind(self.words(name), self.options.missing_words)
+        return self._first.kind(name)
+
+    def levels(self, name: str) -> Labels | None:
+        if name in self._first.constants:
+            return BOOLEANS if {word.casefold() for word in self.words(name)} <= {"true", "false"} else None
+        return self._first.levels(name)
+
+    def words(self, name: str) -> Sequence[str]:
+        if name in self._first.constants:  # twice, as each stands for many rows
+            return 2 * [self._keys(path).get(name, "") for path in self._paths]
+        return self._first.words(name)
+
+    def head(self, names: tuple[str, ...]) -> dict[str, Array]:
+        keys = {
+            name: np.array([parse_number(word, ".") for word in self.words(name)], float)
+            for name in self._first.constants
+        }
+        return keys | self._first.head(tuple(name for name in names if name not in keys))
+
+    def blocks(self, request: Request) -> Iterator[Block]:
+        schema = None
+        for path, part in self._parts():
+            with naming_file(self._label(path)):
+                if odd := sorted({*part.names, *part.constants} ^ set(self.names)):
+                    raise DataError(
+                        f"Its columns differ from those of {self._label(self._first_path)} in "
+                        f"{', '.join(map(repr, odd[:10]))}. All files in a folder need the same names."
+                    )
+                for block in part.blocks(request):
+                    if block.originals is not None:
+                        originals = block.originals.select(self.names)
+                        schema = schema or originals.schema
+                        with damage_as_error("part of this table, as the types of its columns differ"):
+                            block = block._replace(originals=originals.cast(schema))
+                    yield block
+            self.notes += [f"{self._label(path)}: {note}" for note in part.notes if len(self.notes) < 20]
+
+    def _label(self, path: Path) -> str:
+        return str(path.relative_to(self._root))
+
+    def _keys(self, path: Path) -> dict[str, str]:
+        pairs = (name.split("=", 1) for name in path.parent.relative_to(self._root).parts if "=" in name[1:])
+        keys = {
+            unquote(key): unquote(value).replace("__HIVE_DEFAULT_PARTITION__", "") for key, value in pairs
+        }
+        return {
+            key: Native(text) if re.fullmatch(r"-?\d+\.\d+", text) else text for key, text in keys.items()
+        }
+
+    def _parts(self) -> Iterator[tuple[Path, CellFile]]:
+        for path in self._paths:
+            part = None
+            with suppress(NoRowsError), naming_file(self._label(path)):
+                part = open_file(path, self.options)
+            if part and part.estimated_rows:
+                part.constants = {
+                    key: text for key, text in self._keys(path).items() if key not in part.names
+                }
+                yield path, part

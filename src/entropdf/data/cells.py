@@ -3,8 +3,9 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 Row = tuple[int, list[str]]  # the line's number, and its cells without surrounding space
@@ -46,12 +47,10 @@ _NUMBER = {
     for mark, other in _OTHER.items()
 }
 EITHER_WAY = re.compile(r"[-+−–]?[1-9]\d{0,2}([.,])\d{3}")  # 1,234: a thousand and more, or one and a bit
-_DRESS = re.compile(r"[<>≤≥＜＞%$€£¥₹(]|\d-$")
 _DRESSED = re.compile(
-    r"(?:(?P<below>[<≤＜]=?)|(?P<above>[>≥＞]=?))?\s*(?P<sign>[-+−(]?)\s*(?P<before>[$€£¥₹]?)\s*"
-    r"(?P<figure>[^%$€£¥₹)]*?)\s*(?P<after>[%$€£¥₹]?)(?P<close>\)?)"
+    r"(?=.*[<>≤≥＜＞%$€£¥₹(]|.*-$)(?:(?P<below>[<≤＜]=?)|(?P<above>[>≥＞]=?))?\s*(?P<sign>[-+−(]?)\s*"
+    r"(?P<before>[$€£¥₹]?)\s*(?P<figure>[^%$€£¥₹)]*?)\s*(?P<after>[%$€£¥₹]?)(?P<close>\)?)"
 )
-MONEY = frozenset("$£¥₹")  # where these are at home, a comma groups thousands
 ID = re.compile(r"(?i:(.*[\W_])?(id|uid|uuid)|id[\W_].*|unnamed: \d+)|.*[a-z](ID|Id)")
 _MISTYPED = re.compile(r"[^\w(\[]*\d|[a-z]+\.? \W?\d|\w+\.? \W?\d+[.,]\d|[OoIl][.,]?\d+[.,]\d")
 _MONTH = r"(?:jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
@@ -70,7 +69,7 @@ class Figure(NamedTuple):
 
 def undressed(cell: str) -> Figure:
     """What stands for the number in "<0.5", "12%", "$1,234", or a negative "(0.87)" or "0.87-"."""
-    if not _DRESS.search(cell) or len(cell) > 60 or not (parts := _DRESSED.fullmatch(cell)):
+    if len(cell) > 40 or not (parts := _DRESSED.fullmatch(cell)):
         return Figure(cell)
     text = parts["sign"] + parts["figure"] + parts["close"]
     text = re.sub(r"^\((.+)\)$|^(.*[.,]\d+)-$", r"-\1\2", text)
@@ -87,11 +86,6 @@ def _is_plain(cell: str) -> bool:
     return bool(_NUMBER["."].fullmatch(cell) or _NUMBER[","].fullmatch(cell))
 
 
-def units_clash(units: Collection[str]) -> bool:
-    """Beside 12%, a bare 0.3 may be 30%. A currency sign is often written on some rows only."""
-    return len(units) > (1 if "%" in units or "" not in units else 2)
-
-
 def parse_number(cell: str, mark: str) -> float | None:
     if isinstance(cell, Native):
         return float(cell)
@@ -100,15 +94,14 @@ def parse_number(cell: str, mark: str) -> float | None:
     return float(cell.translate(_PLAIN[mark])) if _NUMBER[mark].fullmatch(cell) else None
 
 
+@lru_cache(2**14)  # the first rows are judged several times
 def kind_of(cell: str, missing: frozenset[str] = frozenset()) -> Kind:
     if cell in MISSING:
         return Kind.MISSING
-    if _is_plain(cell):
+    if _is_plain(cell) or (cell not in missing and is_dressed(cell)):
         return Kind.NUMBER
     if cell in missing:
         return Kind.MISSING
-    if is_dressed(cell):
-        return Kind.NUMBER
     return Kind.DATE if _DATE.fullmatch(cell) else Kind.TEXT
 
 

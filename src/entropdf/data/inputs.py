@@ -10,15 +10,12 @@ import numpy as np
 
 from entropdf.arrays import Array
 from entropdf.data.cells import (
-    MONEY,
     Kind,
+    Native,
     column_kind,
     is_dressed,
-    parse_number,
-    proven_mark,
-    undressed,
-    units_clash,
 )
+from entropdf.data.files import ReadOptions
 from entropdf.data.labels import (
     BOOLEANS,
     Labels,
@@ -97,28 +94,21 @@ def _dressed_numbers(values: Any) -> tuple[Array, Array] | None:
         or _categories(values) is not None
     ):
         return None
-    words = {
-        cell: repr(float(cell)) if isinstance(cell, Real) else str(cell).strip() for cell in _distinct(cells)
-    }
-    if (
-        not any(map(is_dressed, words.values()))
-        or column_kind(words.values(), frozenset()) is not Kind.NUMBER
-    ):
+    found = _distinct(cells)
+    if not any(isinstance(cell, str) and is_dressed(cell.strip()) for cell in found):
         return None
-    figures = list(map(undressed, words.values()))
-    numbers = [parse_number(figure.text, ".") for figure in figures]
-    units = {
-        f.unit for f, number in zip(figures, numbers, strict=True) if abs(number or 0) > 0 and not f.beyond
-    }
-    has_commas = any("," in figure.text for figure in figures)
-    is_point = not has_commas or units & MONEY or proven_mark(words.values()) == "."
-    if None in numbers or units_clash(units) or not is_point:
+    words = {cell: Native(float(cell)) if isinstance(cell, Real) else str(cell).strip() for cell in found}
+    if column_kind(words.values(), frozenset()) is not Kind.NUMBER:
+        return None
+    from entropdf.data.files.numbers import NumberReader
+
+    try:
+        numbers, beyond = NumberReader("", ReadOptions()).read([*words.values(), ""], str)
+    except DataError:
         return None
     order = {cell: position for position, cell in enumerate(words)}
     positions = [order.get(cell, -1) for cell in cells.tolist()]
-    return np.array([*numbers, np.nan])[positions], np.array([*(f.beyond for f in figures), 0], np.int8)[
-        positions
-    ]
+    return numbers[positions], np.asarray(beyond)[positions]
 
 
 def as_side_column(values: Any, name: str) -> tuple[Array, Labels | None]:
@@ -186,7 +176,10 @@ def named_columns(data: Any) -> list[tuple[str, Any]] | None:
     if isinstance(frame, nw.Series) and frame.dtype != nw.Struct:
         return [("x" if frame.name in (None, "") else str(frame.name), frame)]
     if isinstance(frame, nw.DataFrame):
-        return [(str(series.name), series) for series in frame.iter_columns()]
+        return [
+            (str(series.name), series.cast(nw.Float64) if series.dtype in (nw.Int128, nw.UInt128) else series)
+            for series in frame.iter_columns()
+        ]
     if hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__"):
         import pyarrow as pa
 

@@ -29,11 +29,18 @@ def to_floats(column: pa.Array) -> Array:
     return values
 
 
-def to_bytes(text: pa.Array) -> tuple[Array, Array]:
-    """Where each cell starts and the last one ends, and the bytes of them all."""
+def to_bytes(text: pa.Array) -> tuple[Array, Array, Array]:
+    """Where each cell starts and stops, and the bytes of them all."""
     _, offsets, data = text.buffers()
-    starts = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset)
-    return starts, np.frombuffer(data or b"", np.uint8)[: starts[-1]]
+    ends = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset)
+    return ends[:-1], ends[1:], np.frombuffer(data or b" ", np.uint8)
+
+
+def is_digit(text: pa.Array, end: int, sign: bytes = b"0") -> Array:
+    """Whether each cell starts (0) or ends (-1) with a digit, or else with the sign."""
+    starts, stops, data = to_bytes(text)
+    codes = data.take(stops - 1 if end else starts, mode="clip")
+    return ((codes - ord("0") < 10) | (codes == ord(sign))) & (starts < stops)
 
 
 def distinct_cells(column: Cells) -> tuple[list[str], Array]:

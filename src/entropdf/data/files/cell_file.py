@@ -1,49 +1,95 @@
-"""One file's cells, of any format, as numbers and codes."""
+"""A table of any format: what its columns hold, and their cells as numbers and codes."""
 
-from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from entropdf.arrays import Array
-from entropdf.data.files.arrow import Cells, distinct_cells, numpy_batch
+from entropdf.data.cells import MISSING, TRUTHS, Kind, column_kind
+from entropdf.data.files.arrow import Cells, distinct_cells, is_number, is_text, numpy_batch
 from entropdf.data.files.numbers import NumberReader
-from entropdf.data.files.source import Block, Request, Source, damage_as_error
+from entropdf.data.files.options import ReadOptions
+from entropdf.data.files.source import HEAD_ROWS, Block, Request, damage_as_error, unique_names
+from entropdf.data.labels import BOOLEANS, Labels, are_numbers
+
+Batch = tuple[dict[str, Cells], Sequence[int] | Array]  # columns, and the number of each row
 
 
-class Batch(NamedTuple):
-    columns: dict[str, Cells]
-    lines: Sequence[int] | Array  # the number of each row
+class CellFile:
+    """A format adds `batches` and `estimated_rows`."""
 
-
-class CellFile(Source):
+    estimated_rows: int
     unit = "Row"
-    has_nulls = True  # so it needs no word for "missing"
-    file_mark: str | None = None  # the decimal mark that its columns agree on
+    types: Mapping[str, pa.DataType] = {}  # none where every cell is text
+    indexes: Sequence[str] = ()  # the columns that hold a frame's row labels
     constants: Mapping[str, str] = {}  # further columns, which its folder gives
+    file_mark: str | None = None  # the decimal mark that its columns agree on
 
-    @abstractmethod
-    def first(self, names: tuple[str, ...]) -> Batch: ...
+    def __init__(self, names: Sequence[str], options: ReadOptions) -> None:
+        self.options = options
+        self.notes: list[str] = []  # a full pass may add to them
+        self.names = unique_names(names, self.notes)
 
-    @abstractmethod
-    def batches(self, names: tuple[str, ...], request: Request) -> Iterator[Batch]: ...
+    def batches(self, request: Request, rows: int | None = None) -> Iterator[Batch]:
+        raise NotImplementedError
+
+    def first(self, names: tuple[str, ...]) -> dict[str, Cells]:
+        heads = (columns for columns, _ in self.batches(Request(names), HEAD_ROWS))
+        return next(heads, dict.fromkeys(names, ()))
+
+    def words(self, name: str) -> Sequence[str]:
+        """The first cells of a column, unless it is stored as something other than text."""
+        cells = self.first((name,))[name] if is_text(self.types.get(name, pa.string())) else []
+        return [(cell or "").strip() for cell in cells.to_pylist()] if isinstance(cells, pa.Array) else cells
+
+    def kind(self, name: str) -> Kind:
+        if is_text(stored := self.types.get(name, pa.string())):
+            return column_kind(self.words(name), self.options.missing_words)
+        if is_number(stored) or stored == pa.null():
+            return Kind.NUMBER
+        return Kind.DATE if pa.types.is_temporal(stored) else Kind.TEXT
+
+    def levels(self, name: str) -> Labels | None:
+        """The labels that a column's type lists, if it makes the column a category."""
+        if name not in self.types:
+            cells = set(self.words(name)) - MISSING - self.options.missing_words
+            return BOOLEANS if cells and all(cell.casefold() in TRUTHS for cell in cells) else None
+        if pa.types.is_dictionary(self.types[name]) and self.words(name):
+            labels = tuple(self.first((name,))[name].dictionary.to_pylist())  # type: ignore[union-attr]
+            return None if are_numbers(labels) else labels
+        return BOOLEANS if self.types[name] == pa.bool_() else None
 
     def head(self, names: tuple[str, ...]) -> dict[str, Array]:
-        request = Request(names, lenient=True)
-        values = self._converted(self.first(names), request, self._readers(request)).values
-        return dict(zip(names, values.T, strict=True))
+        """The first numbers of some columns, read leniently."""
+        readers = self._readers(Request(names, lenient=True))
+        return {name: readers[name].read(cells, str)[0] for name, cells in self.first(names).items()}
 
     def blocks(self, request: Request) -> Iterator[Block]:
         readers = self._readers(request)
-        own = tuple(name for name in request.names if name not in self.constants)
-        for batch in self.batches(self.names if request.originals else own or self.names[:1], request):
-            for name, text in self.constants.items():
-                batch.columns[name] = [text] * len(batch.lines)
-            yield self._converted(batch, request, readers)
+        own = tuple(name for name in request.names if name in self.names) or self.names[:1]
+        for columns, lines in self.batches(request._replace(names=self.names if request.originals else own)):
+            columns |= {name: [text] * len(lines) for name, text in self.constants.items()}
+            values = np.empty((len(request.names), len(lines))).T
+            beyond = np.zeros(values.shape, np.int8)
+
+            def place(row: int, lines: Sequence[int] | Array = lines) -> str:
+                return f"{self.unit} {lines[row]}"
+
+            for j, name in enumerate(request.names):
+                if name in readers:
+                    values[:, j], beyond[:, j] = readers[name].read(columns[name], place)
+                    continue
+                with damage_as_error("column of labels"):
+                    cells, positions = distinct_cells(columns[name])
+                values[:, j] = request.labelled[name].read(cells, positions, place, name in self.types)
+            if len(lines):
+                yield Block(values, beyond, numpy_batch(columns) if request.originals else None)
         self.notes += [note for reader in readers.values() for note in reader.notes()]
         if commas := [name for name, reader in readers.items() if reader.mark == ","]:
             self.notes.append(f"Read a comma as the decimal mark in {', '.join(map(repr, commas))}.")
+        if counts := [f"{reader.coded:,} in {name!r}" for name, reader in readers.items() if reader.coded]:
+            self.notes.append(f"Cells with a code for 'missing': {', '.join(counts)}.")
 
     def _readers(self, request: Request) -> dict[str, NumberReader]:
         return {
@@ -51,18 +97,3 @@ class CellFile(Source):
             for name in request.names
             if name not in request.labelled
         }
-
-    def _converted(self, batch: Batch, request: Request, readers: dict[str, NumberReader]) -> Block:
-        def place(row: int) -> str:
-            return f"{self.unit} {batch.lines[row]}"
-
-        values = np.empty((len(batch.lines), len(request.names)))
-        beyond = np.zeros(values.shape, np.int8)
-        for j, name in enumerate(request.names):
-            if name in readers:
-                values[:, j] = readers[name].read(batch.columns[name], place, beyond[:, j])
-                continue
-            with damage_as_error("column of labels"):
-                cells, positions = distinct_cells(batch.columns[name])
-            values[:, j] = request.labelled[name].read(cells, positions, place, self.has_nulls)
-        return Block(values, beyond, numpy_batch(batch.columns) if request.originals else None)

@@ -1,26 +1,23 @@
 """A folder of files as one table."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
 
-import numpy as np
-
-from entropdf.arrays import Array
-from entropdf.data.cells import Kind, Native, column_kind, parse_number
+from entropdf.data.cells import Kind, Native
+from entropdf.data.files.arrow import Cells
 from entropdf.data.files.cell_file import CellFile
 from entropdf.data.files.formats import open_file
 from entropdf.data.files.options import ReadOptions
-from entropdf.data.files.source import Block, NoRowsError, Request, Source, damage_as_error, naming_file
-from entropdf.data.labels import BOOLEANS, Labels
+from entropdf.data.files.source import Block, NoRowsError, Request, damage_as_error, naming_file
 from entropdf.errors import DataError
 
 _is_part = re.compile(r"(?i).*\.(parquet|pq|parq|[ct]sv(\.gz|\.bz2|\.zst)?)").fullmatch
 
 
-class Folder(Source):
+class Folder(CellFile):
     """Folders below it that are named as in `site=3` add a column."""
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
@@ -37,32 +34,25 @@ class Folder(Source):
             raise DataError("The folder holds no Parquet or CSV file with rows.")
         self._first_path, self._first = first
         super().__init__([*self._first.names, *self._first.constants], options)
-        self.indexes = self._first.indexes
+        self.types, self.indexes, self.file_mark = (
+            self._first.types,
+            self._first.indexes,
+            self._first.file_mark,
+        )
         self.notes.append(f"Read {len(self._paths):,} files as one table.")
         share = self._first_path.stat().st_size / sum(part.stat().st_size for part in self._paths)
         self.estimated_rows = round(self._first.estimated_rows / share)
 
     def kind(self, name: str) -> Kind:
-        if name in self._first.constants:
-            return column_kind(self.words(name), self.options.missing_words)
-        return self._first.kind(name)
+        return self._first.kind(name) if name in self._first.names else super().kind(name)
 
-    def levels(self, name: str) -> Labels | None:
-        if name in self._first.constants:
-            return BOOLEANS if {word.casefold() for word in self.words(name)} <= {"true", "false"} else None
-        return self._first.levels(name)
-
-    def words(self, name: str) -> Sequence[str]:
-        if name in self._first.constants:  # twice, as each stands for many rows
-            return 2 * [self._keys(path).get(name, "") for path in self._paths]
-        return self._first.words(name)
-
-    def head(self, names: tuple[str, ...]) -> dict[str, Array]:
+    def first(self, names: tuple[str, ...]) -> dict[str, Cells]:
+        own = tuple(name for name in names if name in self._first.names)
+        # Each key twice, as it stands for many rows.
         keys = {
-            name: np.array([parse_number(word, ".") for word in self.words(name)], float)
-            for name in self._first.constants
+            name: 2 * [self._keys(path).get(name, "") for path in self._paths] for name in {*names} - {*own}
         }
-        return keys | self._first.head(tuple(name for name in names if name not in keys))
+        return (self._first.first(own) if own else {}) | keys
 
     def blocks(self, request: Request) -> Iterator[Block]:
         schema = None

@@ -17,11 +17,6 @@ _NOT_READ = {
     rb"(?i)(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html|table)": "XML or HTML",
     rb"\x89HDF|CDF[\x01\x02\x05]": "HDF5 or NetCDF",
     rb"ARROW1\0": "Feather",
-    rb"SQLite format 3\0": "an SQLite database",
-    rb"MATLAB \d.{1,9}MAT-file": "a MATLAB file",
-    rb"RDX[23]\n|X\n\0\0": "R data",
-    rb"\x80[\x02-\x05]": "a pickle",
-    rb"%PDF-": "a PDF",
     rb"\xfd7zXZ|7z\xbc\xaf|(?s:.{257})ustar": "an archive",
 }
 
@@ -49,10 +44,10 @@ def open_file(path: Path, options: ReadOptions, wanted: Sequence[str] = ()) -> C
     codec = _matched(_CODECS, magic)
 
     def open_bytes() -> BinaryIO:
-        return pa.input_stream(path.open("rb"), codec)
+        return pa.input_stream(path.open("rb"), codec) if codec else path.open("rb")
 
-    with open_bytes() as stream:
-        if other := _matched(_NOT_READ, stream.read(300)):
+    with open_bytes() as unpacked:
+        if other := _matched(_NOT_READ, unpacked.read(300)):
             raise DataError(f"The file is {other}, which is not read. Save the table as CSV or Parquet.")
     return TextFile(open_bytes, options)
 

@@ -1,19 +1,20 @@
 """What text files and sheets share: a table that has to be found among rows of text cells."""
 
-from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 
-from entropdf.data.cells import MISSING, TRUTHS, Kind, Row, proven_mark
+from entropdf.data.cells import Kind, Row, proven_mark
+from entropdf.data.files.arrow import Cells
 from entropdf.data.files.cell_file import Batch, CellFile
 from entropdf.data.files.layout import find_layout
 from entropdf.data.files.options import ReadOptions
 from entropdf.data.files.row_filter import RowFilter, without_bare_total
 from entropdf.data.files.source import Block, Request
-from entropdf.data.labels import BOOLEANS, Labels
 
 
 class Grid(CellFile):
-    unit, has_nulls = "Line", False
+    """A format adds `_data`."""
+
+    unit = "Line"
 
     def __init__(self, head: Sequence[Row], options: ReadOptions, spaced: bool = False) -> None:
         self.layout = layout = find_layout(head, options, spaced)
@@ -35,31 +36,23 @@ class Grid(CellFile):
     def kind(self, name: str) -> Kind:
         return self.layout.kinds[self.names.index(name)]
 
-    def levels(self, name: str) -> Labels | None:
-        cells = set(self.words(name)) - MISSING - self.options.missing_words
-        return BOOLEANS if cells and all(cell.casefold() in TRUTHS for cell in cells) else None
-
-    def words(self, name: str) -> Sequence[str]:
-        return self.first((name,)).columns[name]
-
-    def first(self, names: tuple[str, ...]) -> Batch:
-        return self._batch(self._sample, names)
+    def first(self, names: tuple[str, ...]) -> dict[str, Cells]:
+        return self._batch(self._sample, names)[0]
 
     def blocks(self, request: Request) -> Iterator[Block]:
         blocks = super().blocks(request)
         return blocks if request.originals else without_bare_total(blocks, self.notes)
 
-    def batches(self, names: tuple[str, ...], request: Request) -> Iterator[Batch]:
+    def batches(self, request: Request, rows: int | None = None) -> Iterator[Batch]:
         row_filter = RowFilter(self.layout, self.options, self.unit, request.lenient)
-        for name in request.labelled.keys() & names:
+        for name in request.labelled.keys() & request.names:
             row_filter.keep_levels(self.names.index(name), request.labelled[name].fitted)
-        yield from self._data(names, row_filter)
+        yield from self._data(request.names, row_filter)
         self.notes += row_filter.notes()
 
-    @abstractmethod
-    def _data(self, names: tuple[str, ...], row_filter: RowFilter) -> Iterator[Batch]: ...
+    def _data(self, names: tuple[str, ...], row_filter: RowFilter) -> Iterator[Batch]:
+        raise NotImplementedError
 
     def _batch(self, rows: Sequence[Row], names: tuple[str, ...]) -> Batch:
         columns = {name: self.names.index(name) for name in names}
-        cells = {name: [cells[j] for _, cells in rows] for name, j in columns.items()}
-        return Batch(cells, [line for line, _ in rows])
+        return {name: [row[1][j] for row in rows] for name, j in columns.items()}, [row[0] for row in rows]

@@ -13,7 +13,6 @@ from entropdf.data.cells import (
     is_dressed,
     is_mistyped_number,
     kind_of,
-    undressed,
 )
 from entropdf.data.files.options import ReadOptions, option
 from entropdf.errors import DataError
@@ -33,7 +32,6 @@ class HeaderFinder:
     rows: Sequence[Row]
     kinds: list[Kind]
     options: ReadOptions
-    has_comments: bool  # False where "#" starts the data rows themselves
     is_remark: Callable[[list[str]], bool]
     spaced: bool
 
@@ -53,17 +51,12 @@ class HeaderFinder:
         else:
             header = sum(row[0] <= line for row in self.rows) - 1
             start = self._first_data(header + 1)
-        while start - 1 > header and (
-            self._is_faulty_data(above := self.rows[start - 1][1]) or self._has_hash_id(above)
-        ):
+        while start - 1 > header and self._is_faulty_data(self.rows[start - 1][1]):
             start -= 1
         return start, header if header >= 0 else None
 
-    def _has_hash_id(self, cells: list[str]) -> bool:
-        return self.has_comments and is_comment(cells) and not self.is_remark(cells)
-
     def names_in(self, cells: list[str]) -> list[str]:
-        if is_comment(cells) and self.has_comments:
+        if self.is_remark(cells):
             first = re.sub(r"^(#+|//|%+(?!\w))\s*", "", cells[0])
             cells = [first or cells[0], *cells[1:]] if first or not self.spaced else cells[1:]
         if self.spaced and len(cells) > len(self.kinds):  # "Hs (m)" is one name
@@ -89,31 +82,15 @@ class HeaderFinder:
             cells = self.rows[index][1]
             found = self._under(cells, Kind.NUMBER)
             is_title = (
-                (self.has_comments and is_comment(cells))
+                self.is_remark(cells)
                 or (len(cells) != len(self.kinds) and self._starts_oddly(cells))
                 or Kind.TEXT in self._under(cells, Kind.DATE)
-                or self._are_dressed_names(index)
+                or ("(1)" in cells[:2] and "(2)" in cells[1:3])  # the numbers of the columns
             )
             if not is_title and found.count(Kind.NUMBER) >= max(found.count(Kind.TEXT), 1):
                 return index
         first_filled = next((index for index, row in enumerate(self.rows) if any(row[1])), 0)
         return first if self.options.header is not None else first_filled + 1
-
-    def _are_dressed_names(self, index: int) -> bool:
-        """Such as "5%", "95%" or "<10", ">10" above bare numbers, and the column numbers "(1)", "(2)"."""
-        cells = self.rows[index][1]
-        if "(1)" in cells[:2] and "(2)" in cells[1:3]:
-            return True
-        columns = [j for j in self._numeric if j < len(cells) and is_dressed(cells[j])]
-        figures = [undressed(cells[j]) for j in columns]
-        are_classes = len(figures) == len(self._numeric) and {-1, 1} <= {figure.beyond for figure in figures}
-        below = (later[j] for _, later in self.rows[index + 1 :] for j in columns if j < len(later))
-        is_first = all(filled_width(above) < self._width for _, above in self.rows[:index])
-        return (
-            (are_classes or any(f.unit == "%" for f in figures))
-            and is_first
-            and not any(map(is_dressed, below))
-        )
 
     def _starts_oddly(self, cells: list[str]) -> bool:
         return Kind.TEXT in map(kind_of, cells[:1]) and (
@@ -129,7 +106,7 @@ class HeaderFinder:
             numeric += fits and Kind.NUMBER in self._under(before, Kind.NUMBER)
             if numeric > _MAX_NUMERIC_DETAILS or (fits and kind_of(before[0]) in (Kind.NUMBER, Kind.DATE)):
                 break
-            is_apart = self.kinds[0] is not Kind.TEXT or not fits or not any(before)
+            is_apart = self.kinds[0] is not Kind.TEXT or not fits or not any(before) or is_comment(before)
             is_new = all(cells != earlier for _, earlier in self.rows[:start])
             words = self._under(cells, Kind.NUMBER).count(Kind.TEXT) == len(self._numeric)
             if self._width > 1 and is_apart and is_new and words and self._may_be_header(cells):
@@ -150,11 +127,7 @@ class HeaderFinder:
 
     def _may_be_header(self, cells: list[str]) -> bool:
         names = self.names_in(cells)
-        if (
-            self._has_hash_id(cells)
-            or len(names) < self._width
-            or (self.spaced and len(names) != len(self.kinds))
-        ):
+        if len(names) < self._width or (self.spaced and len(names) != len(self.kinds)):
             return False
         if not self._numeric:
             return any(names)
@@ -181,8 +154,6 @@ class HeaderFinder:
     def _without_header(self, start: int) -> tuple[int, int | None]:
         if start >= len(self.rows):
             return 0, None
-        while start and self._has_hash_id(self.rows[start - 1][1]):
-            start -= 1
         line = self.rows[start][0]
         above = next((row for row in reversed(self.rows[:start]) if any(row[1])), (0, []))
         if 1 < len(above[1]) < self._width and not self.spaced and not is_comment(above[1]):
@@ -203,10 +174,14 @@ class HeaderFinder:
             for cell in first
         ):
             return True
+        rest = [other for _, other in self.rows[start + 1 : start + 200] if len(other) == len(cells)]
+        if any(map(is_dressed, first)) and not any(is_dressed(row[j]) for row in rest for j in columns):
+            return (
+                "%" in "".join(first) or len(set(filter(is_dressed, first))) == len(first) > 1
+            )  # "5%", "<10"
         if not first or not all(cell.isdecimal() and len(cell) < 9 for cell in first):
             return False
         names = list(map(int, first))
-        rest = [other for _, other in self.rows[start + 1 : start + 200] if len(other) == len(cells)]
         whole = [other[column].lstrip("-").isdecimal() for other in rest for column in columns]
         over_fractions = len(rest) >= 5 and sum(whole) <= len(whole) / 20
         if names == list(range(len(names))) and (not cells[0] or (over_fractions and len(names) > 1)):

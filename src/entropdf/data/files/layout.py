@@ -51,9 +51,7 @@ def find_layout(rows: Sequence[Row], options: ReadOptions, spaced: bool = False)
         is_id = has_ids and len(cells) == fields and re.match(r"#\w", cells[0])
         return not (is_id and Kind.NUMBER in found and Kind.TEXT not in found)
 
-    finder = HeaderFinder(
-        rows, firm if Kind.NUMBER in firm else kinds, options, has_comments, is_remark, spaced
-    )
+    finder = HeaderFinder(rows, firm if Kind.NUMBER in firm else kinds, options, is_remark, spaced)
     start, header = finder.find_start_and_header()
     names = [] if header is None else finder.names_in(rows[header][1])
     width = max(filled_width(names), *map(filled_width, usual))

@@ -4,17 +4,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 
 from entropdf.arrays import Array
-from entropdf.data.files.arrow import numpy_batch
+from entropdf.data.files.arrow import to_arrow
+from entropdf.data.files.cell_file import Batch, CellFile
 from entropdf.data.files.options import ReadOptions
-from entropdf.data.files.source import check_width, damage_as_error
-from entropdf.data.files.typed import TypedFile
+from entropdf.data.files.source import BATCH_CELLS, Request, check_width, damage_as_error
 from entropdf.errors import DataError
 
 
-class NpyFile(TypedFile):
+class NpyFile(CellFile):
     def __init__(self, path: Path, options: ReadOptions) -> None:
         self._path = path
         array = self._map()
@@ -28,17 +27,19 @@ class NpyFile(TypedFile):
         check_width(width := array.shape[1] if array.ndim == 2 else 1)
         super().__init__(fields or [""] * width, options)
         self.estimated_rows = len(array)
-        self._schema = self._rows(self.names, 0, 0).schema
+        self.types = {name: to_arrow(column).type for name, column in self._columns(0, 0).items()}
 
-    def _read(self, names: tuple[str, ...], rows: int) -> Iterator[pa.RecordBatch]:
-        return (self._rows(names, start, start + rows) for start in range(0, self.estimated_rows, rows))
+    def batches(self, request: Request, rows: int | None = None) -> Iterator[Batch]:
+        step = rows or 1 + BATCH_CELLS // len(self.names)
+        for start in range(0, self.estimated_rows, step):
+            columns, stop = self._columns(start, start + step), min(start + step, self.estimated_rows)
+            yield {name: to_arrow(columns[name]) for name in request.names}, range(start + 1, stop + 1)
 
     def _map(self) -> Array:
         with damage_as_error(".npy file of numbers (Python objects are never loaded)"):
             return np.load(self._path, mmap_mode="r", allow_pickle=False)
 
-    def _rows(self, names: tuple[str, ...], start: int, stop: int) -> pa.RecordBatch:
+    def _columns(self, start: int, stop: int) -> dict[str, Array]:
         rows = self._map()[start:stop]  # mapped anew each time, so that the pages already read are let go
         columns = [rows[field] for field in rows.dtype.names or ()] or np.atleast_2d(rows.T)
-        named = dict(zip(self.names, columns, strict=True))
-        return numpy_batch({name: named[name] for name in names})
+        return dict(zip(self.names, columns, strict=True))

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from entropdf.data.cells import parse_number
 from entropdf.errors import DataError
 
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " ", "none": ""}
@@ -43,6 +44,13 @@ class ReadOptions:
     def missing_words(self) -> frozenset[str]:
         codes = () if self.missing is None else np.array(self.missing, dtype=object).ravel()
         return frozenset(str(code).strip() for code in codes)
+
+    @cached_property
+    def missing_codes(self) -> list[float]:
+        """Also as they come out of single precision."""
+        codes = [parse_number(word, "," if "," in word else ".") for word in self.missing_words]
+        exact = [code for code in codes if code is not None and not np.isnan(code)]
+        return exact + [float(np.float32(code)) for code in exact if 1e-30 < abs(code) < 3.4028236e38]
 
     @property
     def trusts_codes(self) -> bool:

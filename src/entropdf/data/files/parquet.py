@@ -3,30 +3,34 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-import pyarrow as pa
 from pyarrow import parquet
 
+from entropdf.data.files.cell_file import Batch, CellFile
 from entropdf.data.files.options import ReadOptions
-from entropdf.data.files.source import damage_as_error
-from entropdf.data.files.typed import TypedFile
+from entropdf.data.files.source import BATCH_CELLS, Request, damage_as_error
 
 
-class ParquetFile(TypedFile):
+class ParquetFile(CellFile):
     def __init__(self, path: Path, options: ReadOptions) -> None:
         self._path = path
         with damage_as_error("Parquet file"), self._open() as file:
-            self._schema, self.estimated_rows = file.schema_arrow, file.metadata.num_rows
-            super().__init__(self._schema.names, options)
-            stored = (self._schema.pandas_metadata or {}).get("index_columns", ())
-        self.indexes = tuple(name for name in self.names if name in stored)
+            schema, self.estimated_rows = file.schema_arrow, file.metadata.num_rows
+            super().__init__(schema.names, options)
+            self.indexes = (schema.pandas_metadata or {}).get("index_columns", ())
+        self.types = dict(zip(self.names, schema.types, strict=True))
+        self._is_renamed = list(self.names) != schema.names
 
     def _open(self) -> parquet.ParquetFile:
         # With a buffer and no prefetching, Arrow holds a page at a time instead of a whole row group.
         return parquet.ParquetFile(self._path, buffer_size=2**18, pre_buffer=False)
 
-    def _read(self, names: tuple[str, ...], rows: int) -> Iterator[pa.RecordBatch]:
-        renamed = list(self.names) != self._schema.names
+    def batches(self, request: Request, rows: int | None = None) -> Iterator[Batch]:
+        names, start = self.names if self._is_renamed else request.names, 1
+        rows = rows or 1 + BATCH_CELLS // len(names)
         with damage_as_error("Parquet file"), self._open() as file:
-            for batch in file.iter_batches(rows, columns=None if renamed else names, use_threads=False):
+            for batch in file.iter_batches(
+                rows, columns=None if self._is_renamed else names, use_threads=False
+            ):
                 batch.validate(full=True)
-                yield batch.rename_columns(list(self.names)) if renamed else batch
+                batch = batch.rename_columns(names) if self._is_renamed else batch
+                yield {name: batch[name] for name in request.names}, range(start, start := start + len(batch))

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from entropdf.arrays import Array
 from entropdf.data.cells import MISSING, Kind, Row, filled_width, is_mistyped_number, kind_of, padded
-from entropdf.data.files.arrow import to_arrow, to_bytes, to_floats
+from entropdf.data.files.arrow import is_digit, to_arrow, to_bytes, to_floats
 from entropdf.data.files.layout import Layout
 from entropdf.data.files.options import ReadOptions, option
 from entropdf.data.files.source import Block
@@ -62,8 +62,8 @@ class RowFilter:
 
     def data_mask(self, piece: Piece) -> Array:
         """Which rows are data. Only those in doubt are judged one by one, and each that follows no data."""
-        filled = np.array([np.diff(to_bytes(column)[0]).astype(bool) for column in piece.columns])
-        is_filled = filled.any(axis=0)
+        filled = np.array([np.not_equal(*to_bytes(column)[:2]) for column in piece.columns])
+        is_filled: Array = filled.max(axis=0)
         kept, row = is_filled.copy(), 0
         for start in [0, *self._doubtful(piece, filled, is_filled), len(kept)]:
             if start > row:
@@ -78,17 +78,17 @@ class RowFilter:
         labels = piece.columns[0]
         if np.any(is_filled & ~filled[0]):
             labels = pc.choose(to_arrow(filled.argmax(axis=0)), *piece.columns)
-        starts, data = to_bytes(labels)
-        if not len(data):
-            return sorted(piece.ragged)
-        first, last = data.take(starts[:-1], mode="clip"), data.take(starts[1:] - 1, mode="clip")
-        is_figure = ((first - ord("0") < 10) | (first == ord("-"))) & (last - ord("0") < 10)
-        rows = np.flatnonzero(is_filled & ~is_figure)
-        words = labels.take(to_arrow(rows))
+        rows = np.flatnonzero(is_filled & ~(is_digit(labels, 0, b"-") & is_digit(labels, -1)))
+        coded = labels.take(to_arrow(rows)).dictionary_encode()
+        words, positions = coded.dictionary, to_floats(coded.indices).astype(np.intp)
         headers = to_arrow([cells[0] for cells in self._headers if cells])
         is_odd = pc.or_(pc.match_substring_regex(words, f"{_SUMMARY}|^(#|%|//)"), pc.is_in(words, headers))
-        is_odd = (to_floats(is_odd) > 0) | (filled[:, rows].sum(axis=0) == 1) | ~is_filled[rows - 1]
-        is_odd &= to_floats(pc.is_in(words, to_arrow(list(MISSING)))) == 0
+        is_odd = (
+            (to_floats(is_odd) > 0)[positions]
+            | (filled.sum(axis=0, dtype=np.int16)[rows] == 1)
+            | ~is_filled[rows - 1]
+        )
+        is_odd &= (to_floats(pc.is_in(words, to_arrow(list(MISSING)))) == 0)[positions]
         too_wide = np.flatnonzero(filled[self._width :].any(axis=0))
         return sorted({*rows[is_odd].tolist(), *too_wide.tolist(), *piece.ragged})
 
@@ -186,7 +186,7 @@ def without_bare_total(blocks: Iterable[Block], notes: list[str]) -> Iterator[Bl
             if held is not None:
                 yield held
             held, rows = block, rows + len(values)
-            known = np.where(np.isfinite(values), values, 0).T.copy()
+            known = np.where(np.isfinite(values), values, 0).T
             with np.errstate(over="ignore", invalid="ignore"):
                 sums = sums + known.sum(axis=1)
             earlier_peaks = np.maximum(peaks, np.abs(known[:, :-1]).max(axis=1, initial=0))

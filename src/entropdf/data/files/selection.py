@@ -2,17 +2,20 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from entropdf.arrays import Array
 from entropdf.data.cells import ID, Kind
-from entropdf.data.files.source import Source
 from entropdf.data.files.words import folded
 from entropdf.data.labels import BOOLEANS, are_ids
 from entropdf.data.table import STORED_INDEX, ColumnKey, bookkeeping, column_index, left_out
 from entropdf.errors import DataError
 from entropdf.limits import MAX_LEVELS
+
+if TYPE_CHECKING:
+    from entropdf.data.files.cell_file import CellFile
 
 _COUNTER = re.compile(r"(?i)(.*[\W_])?(#|no|nr|num|number|index|idx|row|rownames|record|obs|serial)\.?")
 _TIME = re.compile(r"(?i)(.*[\W_])?(t|time|zeit|date|datum|day|datetime|timestamp|epoch)([\W_].*)?")
@@ -43,25 +46,20 @@ def find_column(names: Sequence[str], key: ColumnKey) -> str:
 
 
 def pick_measurements(
-    source: Source,
+    source: "CellFile",
     side: Sequence[str],
     declared: Collection[str],
     takes_text: bool,
-    clean: Callable[[Array], Array],
     scan: Callable[[tuple[str, ...]], Iterator[Array]],
 ) -> tuple[tuple[str, ...], list[str]]:
-    """The chosen names, and notes on the others. `declared` ones have a kind, and are chosen.
-
-    `clean` blanks missing codes, and `scan` reads all rows.
-    """
-    aside = {name: STORED_INDEX if name in source.indexes else bookkeeping(name) for name in source.names}
+    """The chosen names, with all `declared` ones, and notes on the others. `scan` reads all rows."""
     kinds = {name: source.kind(name) for name in source.names if name not in side}
-    aside = {name: aside[name] for name, kind in kinds.items() if aside[name] and kind is not Kind.MISSING}
+    aside = {name: STORED_INDEX if name in source.indexes else bookkeeping(name) for name in kinds}
+    aside = {name: what for name, what in aside.items() if what and kinds[name] is not Kind.MISSING}
     numeric = tuple(
         name for name in kinds if kinds[name] in (Kind.NUMBER, Kind.MISSING) and name not in aside
     )
-    head = source.head(numeric) if numeric else {}
-    known = {name: head[name][np.isfinite(clean(head[name]))] for name in numeric}
+    known = {name: head[np.isfinite(head)] for name, head in source.head(numeric).items()} if numeric else {}
     reasons: dict[str, str] = {name: kind for name, kind in kinds.items() if name not in numeric}
     reasons |= dict.fromkeys(_date_parts(known), "part of a date")
     for name, values in known.items():

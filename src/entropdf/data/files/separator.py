@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise
 
 from entropdf.data.cells import Kind, filled_width, is_comment, kind_of, undressed
 from entropdf.data.files.options import ReadOptions, option
@@ -102,16 +101,8 @@ def _one_number_or_two(lines: Sequence[str], separator: str, options: ReadOption
             f"{option('decimal', ',')} for a decimal comma, {option('separator', ',')} for two columns, or "
             f"{option('separator', 'none')} with {option('decimal', '.')} for thousands"
         )
-    elif len(numbers) > 2 and _are_counted([text.split()[0] for text in numbers.values()]):
-        return SPACES
+    elif [text.split()[0] for text in numbers.values()][:3] == ["1", "2", "3"]:
+        return SPACES  # a row counter, and a column
     else:
         ways = f"{option('separator', 'none')} for thousands, or {option('separator', 'space')} for columns"
     raise DataError(f"Line {line}: {text!r} may be one number or two. Pass {ways}.")
-
-
-def _are_counted(cells: Sequence[str]) -> bool:
-    return (
-        all(map(str.isdecimal, cells))
-        and len({int(b) - int(a) for a, b in pairwise(cells)} - {0}) == 1
-        and len(set(cells)) == len(cells)
-    )

@@ -1,17 +1,12 @@
-"""What every file format offers to the rest of the reader."""
+"""What passes between a table and its file, of any format, and the errors on the way."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from entropdf import limits
 from entropdf.arrays import Array
-from entropdf.data.cells import Kind
-from entropdf.data.files.options import ReadOptions
 from entropdf.data.files.words import LabelReader
-from entropdf.data.labels import Labels
 from entropdf.errors import DataError
 
 if TYPE_CHECKING:
@@ -25,12 +20,11 @@ class NoRowsError(DataError):
     """A file or a sheet without data, which is no fault while others have some."""
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     names: tuple[str, ...]
     originals: bool = False  # also every column as the file has it
     lenient: bool = False  # what is no number is missing
-    labelled: Mapping[str, LabelReader] = field(default_factory=dict)  # those of the names that give codes
+    labelled: Mapping[str, LabelReader] = {}  # those of the names that give codes
     side: tuple[str, ...] = ()  # those of the names that may hold true/false words
 
 
@@ -38,34 +32,6 @@ class Block(NamedTuple):
     values: Array
     beyond: Array  # as in a `Table`
     originals: "RecordBatch | None" = None
-
-
-class Source(ABC):
-    estimated_rows: int
-    indexes: tuple[str, ...] = ()  # the columns that hold a frame's row labels
-
-    def __init__(self, names: Sequence[str], options: ReadOptions) -> None:
-        self.options = options
-        self.notes: list[str] = []  # a full pass may add to them
-        self.names = unique_names(names, self.notes)
-
-    @abstractmethod
-    def kind(self, name: str) -> Kind: ...
-
-    @abstractmethod
-    def levels(self, name: str) -> Labels | None:
-        """The labels that a column's type lists, if it makes the column a category."""
-
-    @abstractmethod
-    def words(self, name: str) -> Sequence[str]:
-        """The first cells of a column, unless it is stored as something other than text."""
-
-    @abstractmethod
-    def head(self, names: tuple[str, ...]) -> dict[str, Array]:
-        """The first numbers of some columns, read leniently."""
-
-    @abstractmethod
-    def blocks(self, request: Request) -> Iterator[Block]: ...
 
 
 def check_width(columns: int) -> None:

@@ -25,6 +25,7 @@ class Piece:
     columns: list[pa.Array]  # a row of another width is cut or padded to fit them
     ragged: dict[int, list[str]]  # such rows as they are, by position
     lines: Array  # where each row starts, and then where the text goes on
+    unclosed: str = ""  # a last row whose quote is still open
 
     def row(self, index: int) -> Row:
         cells = self.ragged.get(index) or [column[index].as_py() for column in self.columns]
@@ -36,12 +37,12 @@ class Piece:
 
 
 def split(text: str, separator: str, width: int = 1, line: int = 1) -> Piece:
-    """Whole lines, from `line` on, of which most have `width` cells. A row with an open quote is left."""
+    """Whole lines, from `line` on, of which most have `width` cells."""
     delimiter = separator if separator and separator.isascii() else _STAND_IN
-    # The empty line at the end is the last row, unless a quote swallows it.
-    data = _tidied(text.replace(separator or delimiter, delimiter), delimiter) + b"\n"
-    columns, others = _parse(data, delimiter, width, separator)
-    count = len(columns[0]) + len(others) - 1
+    data = _tidied(text.replace(separator or delimiter, delimiter), delimiter)
+    has_quotes = b'"' in data  # then an empty line is added: it is the last row, unless a quote swallows it
+    columns, others = _parse(data + b"\n" * has_quotes, delimiter, width, separator)
+    count = len(columns[0]) + len(others) - has_quotes
     by_width: dict[int, dict[int, str]] = {}
     for other in others:
         if other.number <= count:
@@ -52,15 +53,19 @@ def split(text: str, separator: str, width: int = 1, line: int = 1) -> Piece:
         ragged.update(zip(texts, _rows(cells), strict=True))
     if ragged:
         fitted = zip(*(padded(cells, width) for cells in ragged.values()), strict=True)
-        places = np.r_[np.delete(np.arange(count + 1), [other.number - 1 for other in others]), list(ragged)]
+        places = np.r_[
+            np.delete(np.arange(count + has_quotes), [other.number - 1 for other in others]), list(ragged)
+        ]
         order = to_arrow(np.argsort(places, kind="stable"))
         pairs = zip(columns, map(to_arrow, fitted), strict=True)
         columns = [pa.concat_arrays(pair).take(order) for pair in pairs]
     piece = Piece([column[:count] for column in columns], ragged, np.arange(line, line + count + 1))
-    if b'"' in data and data.count(b"\n") > count + 1:
+    unclosed = ""
+    if has_quotes and np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")) > count:
         _count_inner_lines(piece, separator)
+        unclosed = text.split("\n", piece.lines[-1] - line)[-1]
     trimmed = {index: [cell.strip(_BLANK) for cell in cells] for index, cells in ragged.items()}
-    return Piece(list(map(_trimmed, piece.columns)), trimmed, piece.lines)
+    return Piece(list(map(_trimmed, piece.columns)), trimmed, piece.lines, unclosed)
 
 
 def _parse(
@@ -85,10 +90,7 @@ def _parse(
         ),
         csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
     )
-    columns = [
-        column.chunks[0] if column.num_chunks == 1 else pa.concat_arrays([to_arrow([]), *column.chunks])
-        for column in table.columns
-    ]
+    columns = [column.chunk(0) if len(column) else to_arrow([]) for column in table.columns]
     if not separator.isascii():
         columns = [pc.replace_substring(column, delimiter, separator) for column in columns]
     return columns, others
@@ -106,25 +108,24 @@ def _tidied(text: str, delimiter: str) -> bytes:
         codes = np.frombuffer(f"\n{text}".replace("\t", " ").replace("\xa0", " ").encode(), np.uint8)
         surplus = (codes[1:] == ord(" ")) & ((codes[:-1] == ord(" ")) | (codes[:-1] == ord("\n")))
         return codes[1:][~surplus].tobytes().replace(b" \n", b"\n")
-    if '"' in text and (f'{delimiter} "' in text or '  "' in text or '\n "' in f"\n{text}"):
-        text = re.sub(
-            rf'(?<![^\n{re.escape(delimiter)}]) *("(?:[^"]|"")*+)', r"\1", text
-        )  # a quote after space
-    return text.encode()
+    codes = np.frombuffer(data := text.encode(), np.uint8)
+    if '"' in text and np.any((codes[1:] == ord('"')) & (codes[:-1] == ord(" "))):  # a quote after a space
+        return re.sub(rb'(?<![^\n%s]) *("(?:[^"]|"")*+)' % re.escape(delimiter.encode()), rb"\1", data)
+    return data
 
 
 def _trimmed(column: pa.Array) -> pa.Array:
-    is_bare = to_bytes(column)[1].view(np.int8).min(initial=127) > ord(" ")
+    is_bare = to_bytes(column)[2].view(np.int8).min(initial=127) > ord(" ")
     return column if is_bare else pc.utf8_trim(column, _BLANK)
 
 
 def _count_inner_lines(piece: Piece, separator: str) -> None:
     """A quoted cell may hold line breaks, but not whole rows of numbers."""
-    breaks = sum(to_floats(pc.count_substring(column, "\n")) for column in piece.columns).astype(int)
+    breaks = np.sum([to_floats(pc.count_substring(column, "\n")) for column in piece.columns], 0, int)
     for index, cells in piece.ragged.items():
         breaks[index] = "".join(cells).count("\n")
     piece.lines[1:] += np.cumsum(breaks)
-    for line, cells in map(piece.row, np.flatnonzero(breaks)):
+    for line, cells in map(piece.row, np.flatnonzero(breaks).tolist()):
         inner = [text.split(separator or _STAND_IN) for cell in cells for text in cell.split("\n")[1:]]
         if any(len(row) >= len(cells) and Kind.NUMBER in map(kind_of, row) for row in inner):
             raise open_quote(line)

@@ -15,11 +15,11 @@ import numpy as np
 
 from entropdf import limits
 from entropdf.arrays import Array
-from entropdf.data.cells import Kind, kind_of, parse_number, undressed
+from entropdf.data.cells import Kind, kind_of, undressed
 from entropdf.data.files.options import ReadOptions
 from entropdf.data.files.selection import find_column, pick_measurements
 from entropdf.data.files.sentinels import SentinelWatch
-from entropdf.data.files.source import BATCH_CELLS, Block, NoRowsError, Request, Source, naming_file
+from entropdf.data.files.source import BATCH_CELLS, Block, NoRowsError, Request, naming_file
 from entropdf.data.files.words import LabelReader, are_labels
 from entropdf.data.labels import BOOLEANS, Labels, recode, side_values
 from entropdf.data.table import ColumnKey, Table
@@ -29,37 +29,30 @@ if TYPE_CHECKING:
     from pyarrow import RecordBatch
 
 
-def open_table(
-    source: str | os.PathLike[str],
-    columns: Sequence[ColumnKey] | None = None,
-    *,
-    extra: Sequence[ColumnKey] = (),
-    options: ReadOptions = ReadOptions(),  # noqa: B008 (frozen)
-    kinds: Any = None,
-    labels: Mapping[Any, Labels] | None = None,
-) -> "TableFile":
-    """Open a file, a folder of Parquet or CSV files, or "-" for standard input.
+class TableFile:
+    """A file, a folder of Parquet or CSV files, or "-" for standard input.
 
     Without `columns`, the measurement columns are picked. The `extra` ones, such as weights or a
     censoring flag, are never picked, come last, and may hold any text, as labels. `kinds` is as for
     `fit`. `labels` gives a density's own for each of the `columns`, none where it expects numbers.
     """
-    return TableFile(source, columns, extra, options, kinds, labels or {})
 
-
-class TableFile:
     def __init__(
         self,
         source: str | os.PathLike[str],
-        columns: Sequence[ColumnKey] | None,
-        extra: Sequence[ColumnKey],
-        options: ReadOptions,
-        kinds: Any,
-        labels: Mapping[Any, Labels],
+        columns: Sequence[ColumnKey] | None = None,
+        *,
+        extra: Sequence[ColumnKey] = (),
+        options: ReadOptions = ReadOptions(),  # noqa: B008 (frozen)
+        kinds: Any = None,
+        labels: Mapping[Any, Labels] | None = None,
     ) -> None:
+        # The formats bring Arrow with them, which data in memory never needs.
+        from entropdf.data.files.folder import Folder
+        from entropdf.data.files.formats import open_file
+
         self._options = options
         self._label = "Standard input" if source == "-" else os.fspath(source)
-        self._codes = _missing_codes(options)
         self._is_checked = options.trusts_codes
         self._notes: list[str] = []
         columns = [columns] if isinstance(columns, str | int) else list(columns or ())
@@ -68,7 +61,7 @@ class TableFile:
             if source == "-" or path.is_fifo():
                 path = self._spool(None if source == "-" else path)
             wanted = [key for key in (*columns, *extra) if isinstance(key, str) and not key.isdecimal()]
-            self._source = _open(path, options, wanted)
+            self._source = Folder(path, options) if path.is_dir() else open_file(path, options, wanted)
             self.estimated_rows = self._source.estimated_rows
             side = tuple(find_column(self._source.names, key) for key in extra)
             chosen = tuple(find_column(self._source.names, key) for key in columns)
@@ -79,11 +72,12 @@ class TableFile:
             if not chosen:
                 named = () if "" in kinds else [key for key in kinds if key in self._source.names]
                 chosen, self._notes = pick_measurements(
-                    self._source, side, named, kinds.get("") == "category", self._blank_codes, self._scan
+                    self._source, side, named, kinds.get("") == "category", self._scan
                 )
             self.names = chosen + side
             if twice := [name for name in {*self.names} if self.names.count(name) > 1]:
                 raise DataError(f"Column {twice[0]!r} is asked for twice. Name each column once.")
+            labels = labels or {}
             fitted = {name: labels[key] for name, key in zip(chosen, columns, strict=False) if key in labels}
             declared = {name: kinds.get(name, kinds.get(j)) for j, name in enumerate(chosen)}
             labelled = self._label_readers(declared, fitted)
@@ -131,30 +125,35 @@ class TableFile:
         for block in self._checked_blocks():
             blocks.append(block)
             self._check_size(cells := cells + block.values.size)
-        return self._table(blocks)
+        return self._recoded(self._joined(blocks))
 
     def parts(self) -> Iterator[Table]:
         """One pass over the rows, piece by piece."""
-        return (replace(self._table(blocks), is_part=True) for blocks in self._groups())
+        return (replace(self._recoded(table), is_part=True) for table in self._groups())
 
     def batches(self) -> Iterator[Array]:
         """One pass over the numbers alone, which have no place for a limit such as "<0.5"."""
-        for blocks in self._groups():
-            if any(block.beyond.any() for block in blocks):
+        for table in self._groups():
+            if table.beyond is not None:
                 raise DataError(f"{self._label}: some cells are limits, such as '<0.5'. Use `parts()`.")
-            yield np.concatenate([block.values for block in blocks])
+            yield table.values
 
     def rows(self) -> Iterator[tuple["RecordBatch", Array]]:
         """Every column as the file has it, beside the numbers of the chosen ones. A limit is no number."""
         with naming_file(self._label):
-            for values, beyond, originals in self._blocks(replace(self._request, originals=True)):
+            for values, beyond, originals in self._source.blocks(self._request._replace(originals=True)):
                 yield originals, np.where(beyond, np.nan, values)
 
-    def _table(self, blocks: list[Block]) -> Table:
-        """The codes are changed to those that a frame would get."""
-        values = np.concatenate([block.values for block in blocks])
+    def _joined(self, blocks: list[Block]) -> Table:
+        values = np.empty((sum(len(block.values) for block in blocks), len(self.names)))
+        np.concatenate([block.values for block in blocks], out=values)
         has_limits = any(block.beyond.any() for block in blocks)
         beyond = np.concatenate([block.beyond for block in blocks]) if has_limits else None
+        return Table(self.names, values, self.notes, beyond=beyond)
+
+    def _recoded(self, table: Table) -> Table:
+        """With the codes that a frame would get."""
+        values = table.values
         categories = {name: reader.labels for name, reader in self._request.labelled.items()}
         for name, found in self.labels.items():
             if found != categories[name]:
@@ -165,16 +164,16 @@ class TableFile:
             values[:, j], labels = side_values(values[:, j], categories[name])
             if labels is None:
                 del categories[name]
-        return Table(self.names, values, self.notes, categories, beyond=beyond)
+        return replace(table, categories=categories)
 
-    def _groups(self) -> Iterator[list[Block]]:
+    def _groups(self) -> Iterator[Table]:
         held: list[Block] = []
         for block in self._checked_blocks():
             if held and sum(part.values.size for part in (*held, block)) > 1.2 * BATCH_CELLS:
-                yield held
+                yield self._joined(held)
                 held = []
             held.append(block)
-        yield held
+        yield self._joined(held)
 
     def _checked_blocks(self) -> Iterator[Block]:
         """The first pass ends in a `DataError` if it met a code for "missing"."""
@@ -183,7 +182,7 @@ class TableFile:
         watch = SentinelWatch([self.names[j] for j in numeric if self.names[j] not in self._request.side])
         block = None
         with naming_file(self._label):
-            for block in self._blocks(self._request):
+            for block in self._source.blocks(self._request):
                 if not self._is_checked:
                     values = (
                         np.where(block.beyond, np.nan, block.values) if block.beyond.any() else block.values
@@ -195,30 +194,13 @@ class TableFile:
             watch.check()
         self._is_checked = True
 
-    def _blocks(self, request: Request) -> Iterator[Block]:
-        blanked = np.zeros(len(request.names), int)
-        numeric = np.array([name not in request.labelled for name in request.names])
-        for block in self._source.blocks(request):
-            if self._codes:
-                coded = np.isin(block.values, self._codes) & numeric & (block.beyond == 0)
-                blanked += coded.sum(axis=0)
-                block.values[coded] = np.nan
-            if len(block.values):
-                yield block
-        if blanked.any() and not request.lenient:
-            counts = [
-                f"{count:,} in {name!r}" for name, count in zip(request.names, blanked, strict=True) if count
-            ]
-            self._notes.append(f"Cells with a code for 'missing': {', '.join(counts)}.")
-
     def _scan(self, names: tuple[str, ...]) -> Iterator[Array]:
         known = list(self._source.notes)
         labelled = self._label_readers(dict.fromkeys(names), {})
-        yield from (block.values for block in self._blocks(Request(names, lenient=True, labelled=labelled)))
+        yield from (
+            block.values for block in self._source.blocks(Request(names, lenient=True, labelled=labelled))
+        )
         self._source.notes[:] = known  # what a look at other columns found is not what is read
-
-    def _blank_codes(self, values: Array) -> Array:
-        return np.where(np.isin(values, self._codes), np.nan, values) if self._codes else values
 
     def _spool(self, pipe: Path | None) -> Path:
         """A pipe can be read only once, so it is copied to a file that lives as long as this object."""
@@ -236,15 +218,4 @@ class TableFile:
             )
 
 
-def _open(path: Path, options: ReadOptions, wanted: Sequence[str]) -> Source:
-    """The formats bring Arrow with them, which data in memory never needs."""
-    from entropdf.data.files.folder import Folder
-    from entropdf.data.files.formats import open_file
-
-    return Folder(path, options) if path.is_dir() else open_file(path, options, wanted)
-
-
-def _missing_codes(options: ReadOptions) -> list[float]:
-    codes = [parse_number(word, "," if "," in word else ".") for word in options.missing_words]
-    exact = [code for code in codes if code is not None and not np.isnan(code)]
-    return exact + [float(np.float32(code)) for code in exact if 1e-30 < abs(code) < 3.4028236e38]
+open_table = TableFile

@@ -19,7 +19,7 @@ from entropdf.data.files.source import HEAD_ROWS, NoRowsError
 from entropdf.data.files.split import SPACES, open_quote, split
 from entropdf.errors import DataError
 
-CHUNK_CHARACTERS = 1_000_000
+CHUNK_CHARACTERS = 2_000_000
 HEAD_CHARACTERS = 300_000
 MAX_LINE_CHARACTERS = 4_000_000
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
@@ -44,14 +44,14 @@ class TextFile(Grid):
 
     def _survey(self, encoding: str | None) -> tuple[str, int]:
         """The encoding, which shows in the first bytes that are not ASCII, and the unpacked size."""
-        telling = b""
+        telling, size = b"", 0
         with self._open_bytes() as stream:
             while block := stream.read(HEAD_CHARACTERS):
+                size += len(block)
                 if not telling and not block.isascii():
                     telling = block
                     while not telling[-1:].isascii() and (more := stream.read(4)):
                         telling += more  # not to end inside a character
-            size = stream.tell()
         # The first that decodes: the library's test for "messy" text rejects units and numbers.
         guess = charset_normalizer.from_bytes(
             telling, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS
@@ -102,17 +102,16 @@ class TextFile(Grid):
 
     def _data(self, names: tuple[str, ...], row_filter: RowFilter) -> Iterator[Batch]:
         line, unclosed, width = self._first_line, "", max(self.layout.fields, len(self.names))
-        # A short first chunk settles the decimal marks, which is done cell by cell.
-        for chunk in self._chunks(CHUNK_CHARACTERS // 20, line - 1):
-            piece = split(text := unclosed + chunk, self._separator, width, line)
-            done, line = piece.lines[-1] - line, int(piece.lines[-1])
-            unclosed = text.split("\n", done)[-1] if '"' in text and done < text.count("\n") else ""
+        # The first chunk is short, as a decimal mark that is in doubt is settled cell by cell.
+        for chunk in self._chunks(CHUNK_CHARACTERS // 50, line - 1):
+            piece = split(unclosed + chunk, self._separator, width, line)
+            line, unclosed = int(piece.lines[-1]), piece.unclosed
             if len(unclosed) > MAX_LINE_CHARACTERS:
                 break
             kept = np.flatnonzero(row_filter.data_mask(piece))
             columns = {name: piece.columns[self.names.index(name)] for name in names}
             if len(kept) < len(piece.columns[0]):
                 columns = {name: column.take(to_arrow(kept)) for name, column in columns.items()}
-            yield Batch(columns, piece.lines[kept])
+            yield columns, piece.lines[kept]
         if unclosed:
             raise open_quote(line)

@@ -69,10 +69,10 @@ class Figure(NamedTuple):
 
 def undressed(cell: str) -> Figure:
     """What stands for the number in "<0.5", "12%", "$1,234", or a negative "(0.87)" or "0.87-"."""
-    if len(cell) > 40 or not (parts := _DRESSED.fullmatch(cell)):
+    if len(cell) > 40 or isinstance(cell, Native) or not (parts := _DRESSED.fullmatch(cell)):
         return Figure(cell)
     text = parts["sign"] + parts["figure"] + parts["close"]
-    text = re.sub(r"^\((.+)\)$|^(.*[.,]\d+)-$", r"-\1\2", text)
+    text = re.sub(r"^\((.+)\)$|^(.+)-$", r"-\1\2", text)
     if (parts["before"] and parts["after"]) or not _is_plain(text):
         return Figure(cell)
     return Figure(text, parts["before"] or parts["after"], bool(parts["above"]) - bool(parts["below"]))
@@ -98,7 +98,7 @@ def parse_number(cell: str, mark: str) -> float | None:
 def kind_of(cell: str, missing: frozenset[str] = frozenset()) -> Kind:
     if cell in MISSING:
         return Kind.MISSING
-    if _is_plain(cell) or (cell not in missing and is_dressed(cell)):
+    if isinstance(cell, Native) or _is_plain(cell) or (cell not in missing and is_dressed(cell)):
         return Kind.NUMBER
     if cell in missing:
         return Kind.MISSING
@@ -110,8 +110,13 @@ def column_kind(cells: Iterable[str], missing: frozenset[str]) -> Kind:
     kinds = [(kind_of(cell, missing), cell) for cell in cells]
     counts = Counter(kind for kind, _ in kinds)
     if not any(_is_plain(cell) for _, cell in kinds):
-        ends = {undressed(cell).beyond for kind, cell in kinds if kind is Kind.NUMBER}
-        if counts[Kind.TEXT] or ends == {-1, 1}:  # classes, such as "<18", "18-65", ">65"
+        dressed = [cell for kind, cell in kinds if kind is Kind.NUMBER]
+        # Classes, such as "<18", "18-65", ">65", or "20-", "30-".
+        if (
+            20 * counts[Kind.TEXT] > len(dressed)
+            or {undressed(cell).beyond for cell in dressed} == {-1, 1}
+            or all(cell.removesuffix("-").isdecimal() for cell in dressed)
+        ):
             counts[Kind.TEXT] += counts.pop(Kind.NUMBER, 0)
     commonest = max((Kind.NUMBER, Kind.DATE, Kind.TEXT), key=counts.__getitem__)
     return commonest if counts[commonest] else Kind.MISSING

@@ -17,7 +17,7 @@ _BOOKKEEPING = {  # the names that pandas, Dask, Stan and R's posterior package 
     STORED_INDEX: r"Unnamed: 0(\.\d+)*|__index_level_\d+__|__null_dask_index__",
     "a sampler's diagnostics": r"[a-z][a-z_]*__|\.(chain|iteration|draw)",
 }
-_POWERS = np.array([float(10**power) for power in range(23)])  # those that a float holds exactly
+_IN_CACHE = 2**13  # values
 
 
 @dataclass(frozen=True)
@@ -50,17 +50,22 @@ def left_out(reasons: Mapping[str, str]) -> list[str]:
 
 def widened(values: Array) -> Array:
     """As float64. A narrower float becomes the short decimal that it was stored for, if there is one."""
-    wide = values.astype(np.float64, copy=False)
     if values.dtype.kind != "f" or values.itemsize >= 8:
-        return wide
+        return values.astype(np.float64, copy=False)
+    kind, narrow = np.finfo(values.dtype), values.astype(values.dtype.name).ravel()
+    # For each exponent, the finest decimal grid that is no finer than the floats.
+    exponents = np.arange(2 ** (1 + kind.nexp)) % 2**kind.nexp + kind.minexp - 1
+    places = np.ceil((exponents - kind.nmant) * np.log10(2))
+    tens, tenths = 10 ** places.clip(min=0), 10 ** (-places).clip(min=0)
+    wide = np.empty(narrow.size)
     with np.errstate(all="ignore"):
-        last_sure = np.floor(np.log10(np.abs(wide))) + 1 - np.finfo(values.dtype).precision
-        result = wide
-        for place in (np.where(last_sure > 0, last_sure, last_sure - 1), last_sure):
-            step = _POWERS[np.abs(np.nan_to_num(place)).clip(0, 22).astype(np.intp)]
-            short = np.where(place < 0, np.rint(wide * step) / step, np.rint(wide / step) * step)
-            result = np.where(short.astype(values.dtype) == values, short, result)
-    return result
+        for start in range(0, narrow.size, _IN_CACHE):
+            part = narrow[start : start + _IN_CACHE]
+            exponent = (part.view(f"u{part.itemsize}") >> kind.nmant).astype(np.intp)
+            up, down = tens.take(exponent), tenths.take(exponent)
+            short = np.rint(part * down / up) * up / down
+            wide[start : start + _IN_CACHE] = np.where(short.astype(part.dtype) == part, short, part)
+    return wide.reshape(values.shape)
 
 
 def column_index(names: Sequence[str], key: ColumnKey) -> int:

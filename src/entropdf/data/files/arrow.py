@@ -22,11 +22,9 @@ def to_floats(column: pa.Array) -> Array:
     validity, data = column.buffers()
     rows = slice(column.offset, column.offset + len(column))
     values = widened(np.frombuffer(data, f"f{column.type.byte_width}", rows.stop)[rows])
-    if column.null_count:
-        return np.where(
-            np.unpackbits(np.frombuffer(validity, np.uint8), bitorder="little")[rows], values, np.nan
-        )
-    return values
+    if not column.null_count:
+        return values
+    return np.where(np.unpackbits(np.frombuffer(validity, np.uint8), bitorder="little")[rows], values, np.nan)
 
 
 def to_bytes(text: pa.Array) -> tuple[Array, Array, Array]:
@@ -60,9 +58,8 @@ def to_arrow(values: Cells | Array) -> pa.Array:
         return to_arrow(values.astype(np.uint8)).cast(pa.bool_())
     if values.dtype.kind not in "iuf":
         return to_arrow(values.astype(str).tolist())
-    values = np.ascontiguousarray(
-        widened(values) if values.dtype.kind == "f" else values.astype(values.dtype.name)
-    )
+    values = widened(values) if values.dtype.kind == "f" else values
+    values = np.ascontiguousarray(values, values.dtype.name)  # in the machine's byte order
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(values)])
 
 

@@ -1,6 +1,7 @@
 """A table of any format: what its columns hold, and their cells as numbers and codes."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +18,7 @@ Batch = tuple[dict[str, Cells], Sequence[int] | Array]  # columns, and the numbe
 
 
 class CellFile:
-    """A format adds `batches` and `estimated_rows`."""
+    """A format adds `estimated_rows` and `batches`."""
 
     estimated_rows: int
     unit = "Row"
@@ -36,12 +37,18 @@ class CellFile:
 
     def first(self, names: tuple[str, ...]) -> dict[str, Cells]:
         heads = (columns for columns, _ in self.batches(Request(names), HEAD_ROWS))
-        return next(heads, dict.fromkeys(names, ()))
+        return next(heads, dict.fromkeys(names, ())) if names else {}
 
     def words(self, name: str) -> Sequence[str]:
         """The first cells of a column, unless it is stored as something other than text."""
         cells = self.first((name,))[name] if is_text(self.types.get(name, pa.string())) else []
         return [(cell or "").strip() for cell in cells.to_pylist()] if isinstance(cells, pa.Array) else cells
+
+    def head(self, names: tuple[str, ...]) -> dict[str, Array]:
+        """The finite numbers among the first cells of some columns."""
+        reader = partial(NumberReader, options=self.options, file_mark=self.file_mark, lenient=True)
+        heads = {name: reader(name).read(cells, str)[0] for name, cells in self.first(names).items()}
+        return {name: values[np.isfinite(values)] for name, values in heads.items()}
 
     def kind(self, name: str) -> Kind:
         if is_text(stored := self.types.get(name, pa.string())):
@@ -60,40 +67,33 @@ class CellFile:
             return None if are_numbers(labels) else labels
         return BOOLEANS if self.types[name] == pa.bool_() else None
 
-    def head(self, names: tuple[str, ...]) -> dict[str, Array]:
-        """The first numbers of some columns, read leniently."""
-        readers = self._readers(Request(names, lenient=True))
-        return {name: readers[name].read(cells, str)[0] for name, cells in self.first(names).items()}
-
     def blocks(self, request: Request) -> Iterator[Block]:
-        readers = self._readers(request)
+        readers = {
+            name: NumberReader(name, self.options, self.file_mark, name in request.side, request.lenient)
+            for name in request.names
+            if name not in request.labelled
+        }
         own = tuple(name for name in request.names if name in self.names) or self.names[:1]
         for columns, lines in self.batches(request._replace(names=self.names if request.originals else own)):
-            columns |= {name: [text] * len(lines) for name, text in self.constants.items()}
-            values = np.empty((len(request.names), len(lines))).T
-            beyond = np.zeros(values.shape, np.int8)
-
-            def place(row: int, lines: Sequence[int] | Array = lines) -> str:
-                return f"{self.unit} {lines[row]}"
-
+            values = np.empty((len(lines), len(request.names)), order="F")
+            beyond, place = np.zeros_like(values, np.int8), partial(self._place, lines)
             for j, name in enumerate(request.names):
+                column = columns[name] if name in columns else [self.constants[name]]
                 if name in readers:
-                    values[:, j], beyond[:, j] = readers[name].read(columns[name], place)
+                    values[:, j], beyond[:, j] = readers[name].read(column, place)
                     continue
                 with damage_as_error("column of labels"):
-                    cells, positions = distinct_cells(columns[name])
+                    cells, positions = distinct_cells(column)
                 values[:, j] = request.labelled[name].read(cells, positions, place, name in self.types)
+            if request.originals:
+                columns |= {name: [key] * len(lines) for name, key in self.constants.items()}
             if len(lines):
                 yield Block(values, beyond, numpy_batch(columns) if request.originals else None)
-        self.notes += [note for reader in readers.values() for note in reader.notes()]
+        self.notes += [reader.note for reader in readers.values() if reader.note]
         if commas := [name for name, reader in readers.items() if reader.mark == ","]:
             self.notes.append(f"Read a comma as the decimal mark in {', '.join(map(repr, commas))}.")
         if counts := [f"{reader.coded:,} in {name!r}" for name, reader in readers.items() if reader.coded]:
             self.notes.append(f"Cells with a code for 'missing': {', '.join(counts)}.")
 
-    def _readers(self, request: Request) -> dict[str, NumberReader]:
-        return {
-            name: NumberReader(name, self.options, self.file_mark, name in request.side, request.lenient)
-            for name in request.names
-            if name not in request.labelled
-        }
+    def _place(self, lines: Sequence[int] | Array, row: int) -> str:
+        return f"{self.unit} {lines[row]}"

@@ -29,9 +29,7 @@ def open_file(path: Path, options: ReadOptions, wanted: Sequence[str] = ()) -> C
         from entropdf.data.files.workbook import open_sheet
 
         return open_sheet(path, options, wanted)
-    if magic.startswith(b"PAR1\x15") or (
-        magic.startswith(b"PAR1") and path.suffix in (".parquet", ".pq", ".parq")
-    ):
+    if magic.startswith(b"PAR1\x15" if path.suffix not in (".parquet", ".pq") else b"PAR1"):
         from entropdf.data.files.parquet import ParquetFile
 
         return ParquetFile(path, options)

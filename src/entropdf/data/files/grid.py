@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from entropdf.data.cells import Kind, Row, proven_mark
 from entropdf.data.files.arrow import Cells
 from entropdf.data.files.cell_file import Batch, CellFile
-from entropdf.data.files.layout import find_layout
+from entropdf.data.files.layout import Layout
 from entropdf.data.files.options import ReadOptions
 from entropdf.data.files.row_filter import RowFilter, without_bare_total
 from entropdf.data.files.source import Block, Request
@@ -16,8 +16,8 @@ class Grid(CellFile):
 
     unit = "Line"
 
-    def __init__(self, head: Sequence[Row], options: ReadOptions, spaced: bool = False) -> None:
-        self.layout = layout = find_layout(head, options, spaced)
+    def __init__(self, head: Sequence[Row], options: ReadOptions) -> None:
+        self.layout = layout = Layout(head, options)
         super().__init__(layout.names, options)
         skipped = [line for line, cells in layout.above if any(cells) and line != layout.header]
         if not layout.header:
@@ -30,7 +30,7 @@ class Grid(CellFile):
         self.indexes = self.names[: next((j for j, name in enumerate(layout.names) if name), 0)]
         self._sample = RowFilter(layout, options, self.unit, lenient=True).data_rows(layout.first_rows)
         numeric = [column for column, kind in enumerate(layout.kinds) if kind is Kind.NUMBER]
-        marks = {proven_mark(cells[column] for _, cells in self._sample[:300]) for column in numeric} - {None}
+        marks = {proven_mark(cells[column] for _, cells in self._sample[:100]) for column in numeric} - {None}
         self.file_mark = marks.pop() if len(marks) == 1 else None
 
     def kind(self, name: str) -> Kind:

@@ -19,9 +19,7 @@ class NpyFile(CellFile):
         array = self._map()
         fields = array.dtype.names or ()
         if array.ndim not in ((1,) if fields else (1, 2)) or any(array.dtype[name].shape for name in fields):
-            raise DataError(
-                f"The array has shape {array.shape}. Save one of shape (rows,) or (rows, columns)."
-            )
+            raise DataError(f"The array has shape {array.shape}. Save it as (rows,) or (rows, columns).")
         if array.dtype.kind == "c":
             raise DataError("The array holds complex numbers. Save real ones.")
         check_width(width := array.shape[1] if array.ndim == 2 else 1)

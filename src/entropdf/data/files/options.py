@@ -59,5 +59,4 @@ class ReadOptions:
 
 def option(name: str, value: object) -> str:
     """An option as a message names it, for both the command line and Python."""
-    typed = shlex.quote(str(value))
-    return f"--{name} {typed} ({name}={value!r} in Python)"
+    return f"--{name} {shlex.quote(str(value))} ({name}={value!r} in Python)"

@@ -26,11 +26,9 @@ class ParquetFile(CellFile):
 
     def batches(self, request: Request, rows: int | None = None) -> Iterator[Batch]:
         names, start = self.names if self._is_renamed else request.names, 1
-        rows = rows or 1 + BATCH_CELLS // len(names)
+        rows, stored = rows or 1 + BATCH_CELLS // len(names), None if self._is_renamed else names
         with damage_as_error("Parquet file"), self._open() as file:
-            for batch in file.iter_batches(
-                rows, columns=None if self._is_renamed else names, use_threads=False
-            ):
+            for batch in file.iter_batches(rows, columns=stored, use_threads=False):
                 batch.validate(full=True)
                 batch = batch.rename_columns(names) if self._is_renamed else batch
                 yield {name: batch[name] for name in request.names}, range(start, start := start + len(batch))

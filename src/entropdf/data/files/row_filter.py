@@ -1,7 +1,6 @@
 """Tell the rows of data from the comments, repeated headers, totals and footers among them."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
@@ -9,7 +8,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from entropdf.arrays import Array
-from entropdf.data.cells import MISSING, Kind, Row, filled_width, is_mistyped_number, kind_of, padded
+from entropdf.data.cells import MISSING, Kind, Native, Row, is_mistyped_number, kind_of, padded
 from entropdf.data.files.arrow import is_digit, to_arrow, to_bytes, to_floats
 from entropdf.data.files.layout import Layout
 from entropdf.data.files.options import ReadOptions, option
@@ -38,23 +37,19 @@ class RowFilter:
         self._numeric = [column for column, kind in enumerate(layout.kinds) if kind is Kind.NUMBER]
         self._headers = {tuple(filter(None, cells)) for _, cells in layout.above}
         labels = [next(filter(None, cells)) for _, cells in layout.first_rows if any(cells)]
-        summaries = Counter(filter(_is_summary, labels))
         # Labels that start the table and fill much of it name groups or things, whatever they say.
-        self._has_summaries = not (
-            any(map(_is_summary, labels[:3])) and summaries.total() > max(3, len(labels) / 4)
+        self._are_names = any(map(_is_summary, labels[:3])) and (
+            sum(map(bool, map(_is_summary, labels))) > max(3, len(labels) / 4)
         )
         self._tally: dict[str, tuple[int, Row]] = {}
         self._levels: set[object] = set()
         self._footer: Row | None = None
-        self.in_data = True  # False after a gap, a total or a footer
+        self._in_data = True  # False after a gap, a total or a footer
 
     def keep_levels(self, column: int, known: Iterable[object]) -> None:
         """In a column of labels, "Average" or "Total" may be one of them."""
         labels = [cells[column] for _, cells in self._layout.first_rows if any(cells[column : column + 1])]
-        self._levels |= {
-            *known,
-            *(word for word in filter(_is_summary, set(labels)) if _is_level(word, labels)),
-        }
+        self._levels.update(known, (word for word in set(labels) if _is_level(word, labels)))
 
     def data_rows(self, rows: Iterable[Row]) -> list[Row]:
         """Each at least as wide as the table."""
@@ -67,8 +62,8 @@ class RowFilter:
         kept, row = is_filled.copy(), 0
         for start in [0, *self._doubtful(piece, filled, is_filled), len(kept)]:
             if start > row:
-                self.in_data, row = bool(is_filled[start - 1]), start
-            while row < len(kept) and (row == start or not self.in_data):
+                self._in_data, row = bool(is_filled[start - 1]), start
+            while row < len(kept) and (row == start or not self._in_data):
                 kept[row] = self._is_data(piece.row(row))
                 row += 1
         return kept
@@ -83,11 +78,8 @@ class RowFilter:
         words, positions = coded.dictionary, to_floats(coded.indices).astype(np.intp)
         headers = to_arrow([cells[0] for cells in self._headers if cells])
         is_odd = pc.or_(pc.match_substring_regex(words, f"{_SUMMARY}|^(#|%|//)"), pc.is_in(words, headers))
-        is_odd = (
-            (to_floats(is_odd) > 0)[positions]
-            | (filled.sum(axis=0, dtype=np.int16)[rows] == 1)
-            | ~is_filled[rows - 1]
-        )
+        is_alone = (filled.sum(0, np.int16)[rows] == 1) | ~is_filled[rows - 1]
+        is_odd = (to_floats(is_odd) > 0)[positions] | is_alone
         is_odd &= (to_floats(pc.is_in(words, to_arrow(list(MISSING)))) == 0)[positions]
         too_wide = np.flatnonzero(filled[self._width :].any(axis=0))
         return sorted({*rows[is_odd].tolist(), *too_wide.tolist(), *piece.ragged})
@@ -105,16 +97,18 @@ class RowFilter:
     def _is_data(self, row: Row) -> bool:
         filled = tuple(filter(None, row[1]))
         aside = self._aside(row, filled) if filled else None
-        self.in_data = bool(filled) and not aside
+        self._in_data = bool(filled) and not aside
         if aside:
             self._count(f"{aside} left out", row)
-        if self.in_data and not self._lenient:
+        if self._in_data and not self._lenient:
             self._check(row)
-        return self.in_data
+        return self._in_data
 
     def _aside(self, row: Row, filled: tuple[str, ...]) -> str | None:
         """What the row is, if it is not data."""
         cells, label = row[1], filled[0]
+        if isinstance(label, Native):
+            return None
         if self._layout.is_remark(cells):
             return "Comments"
         if kind_of(label, self._missing) is not Kind.TEXT:
@@ -125,23 +119,18 @@ class RowFilter:
         among_words = first < self._width and self._layout.kinds[first] is Kind.TEXT
         figures = {column: cells[column] for column in self._numeric if column < len(cells)}
         found = [kind_of(cell, self._missing) for column, cell in figures.items() if column != first]
-        is_summary = _is_sure_summary if among_words and self.in_data else _is_summary
-        if self._has_summaries and Kind.TEXT not in found and is_summary(label) and label not in self._levels:
+        is_summary = _is_sure_summary if among_words and self._in_data else _is_summary
+        if is_summary(label) and not (Kind.TEXT in found or self._are_names or label in self._levels):
             return "Rows of totals or statistics"
-        fits = filled_width(cells) <= self._width <= len(cells)
+        fits = len(cells) >= self._width and not any(cells[self._width :])
         if len(filled) == 1 and self._width > 1 and (len(self._numeric) > 1 or first not in self._numeric):
-            return None if fits and among_words and self.in_data else "Lines of text"
-        if fits and any(map(is_mistyped_number, figures.values())):
-            return None
-        if fits and self.in_data and not (len(filled) == 1 and _is_prose(label)):
-            return None
+            return None if fits and among_words and self._in_data else "Lines of text"
+        has_figures = Kind.NUMBER in found and not self._layout.spaced
         if (
-            among_words
-            and Kind.TEXT not in found
-            and (fits or (Kind.NUMBER in found and not self._layout.spaced))
+            (fits and any(map(is_mistyped_number, figures.values())))
+            or (self._in_data and (has_figures or (fits and not (len(filled) == 1 and _is_prose(label)))))
+            or (among_words and Kind.TEXT not in found and (fits or has_figures))
         ):
-            return None
-        if self.in_data and Kind.NUMBER in found and not self._layout.spaced:
             return None
         self._footer = self._footer or row
         return "Lines below the data"
@@ -155,7 +144,7 @@ class RowFilter:
                 f"it means 'missing', pass {option('missing', text[1:-1])}; if it holds the names, "
                 f"{option('header', self._footer[0])}."
             )
-        if filled_width(cells) > self._width or (self._layout.spaced and len(cells) < self._width):
+        if any(cells[self._width :]) or (self._layout.spaced and len(cells) < self._width):
             raise DataError(
                 f"{self._unit} {line} ({_quote(cells)}) does not have the table's {self._width} cells. "
                 "Correct it, or, if the columns are split wrongly, name the separator, as in "
@@ -167,6 +156,8 @@ class RowFilter:
 
 def _is_level(word: str, labels: list[str]) -> bool:
     """Subtotals close groups that are about equally long, or that share no label. A level comes at random."""
+    if not _is_summary(word):
+        return False
     ends = [-1, *(row for row, label in enumerate(labels) if label == word)]
     groups = [labels[start + 1 : end] for start, end in pairwise(ends)]
     kinds = [{label for label in group if not _is_summary(label)} for group in groups]
@@ -180,23 +171,21 @@ def _quote(cells: Sequence[str]) -> str:
 
 def without_bare_total(blocks: Iterable[Block], notes: list[str]) -> Iterator[Block]:
     """Leave out a last row that is the sum of those above it, as a spreadsheet's AutoSum leaves."""
-    held, rows, sums, peaks = None, 0, np.zeros(1), np.zeros(1)
+    held, rows, sums, peaks, last = None, 0, 0.0, 0.0, 0.0
     for block in blocks:
-        if len(values := block.values):
-            if held is not None:
-                yield held
-            held, rows = block, rows + len(values)
-            known = np.where(np.isfinite(values), values, 0).T
-            with np.errstate(over="ignore", invalid="ignore"):
-                sums = sums + known.sum(axis=1)
-            earlier_peaks = np.maximum(peaks, np.abs(known[:, :-1]).max(axis=1, initial=0))
-            peaks = np.maximum(earlier_peaks, np.abs(known[:, -1]))
-    if held is None:
-        return
-    last = held.values[-1]
-    with np.errstate(over="ignore", invalid="ignore"):
-        is_total = np.isclose(last, sums / 2, rtol=1e-4, atol=0) & (np.abs(last) / 2 > earlier_peaks)
-    if rows > 5 and 2 * is_total.sum() >= max(1, np.isfinite(last).sum()):
-        notes.append("Left out the last row, which is the sum of the rows above it.")
-        held = Block(held.values[:-1], held.beyond[:-1])
-    yield held
+        if held is not None:
+            yield held
+        held, rows = block, rows + len(block.values)
+        known = np.where(np.isfinite(block.values), block.values, 0)
+        with np.errstate(over="ignore", invalid="ignore"):
+            sums = sums + last + known[:-1].sum(axis=0)
+        peaks, last = (
+            np.maximum(np.maximum(peaks, np.abs(last)), np.abs(known[:-1]).max(0, initial=0)),
+            known[-1],
+        )
+    if held is not None:
+        is_total = np.isclose(last, sums, rtol=2e-4, atol=0) & (np.abs(last) / 2 > peaks)
+        if rows > 5 and 2 * is_total.sum() >= max(1, np.isfinite(held.values[-1]).sum()):
+            notes.append("Left out the last row, which is the sum of the rows above it.")
+            held = Block(held.values[:-1], held.beyond[:-1])
+        yield held

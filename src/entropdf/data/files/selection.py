@@ -56,37 +56,27 @@ def pick_measurements(
     kinds = {name: source.kind(name) for name in source.names if name not in side}
     aside = {name: STORED_INDEX if name in source.indexes else bookkeeping(name) for name in kinds}
     aside = {name: what for name, what in aside.items() if what and kinds[name] is not Kind.MISSING}
-    numeric = tuple(
-        name for name in kinds if kinds[name] in (Kind.NUMBER, Kind.MISSING) and name not in aside
-    )
-    known = {name: head[np.isfinite(head)] for name, head in source.head(numeric).items()} if numeric else {}
-    reasons: dict[str, str] = {name: kind for name, kind in kinds.items() if name not in numeric}
+    reasons = {name: kind for name, kind in kinds.items() if kind in (Kind.TEXT, Kind.DATE)} | aside
+    numeric = tuple(name for name in kinds if name not in reasons)
+    known = source.head(numeric)
+    reasons |= {name: _why_no_measurement(name, values) for name, values in known.items()}
     reasons |= dict.fromkeys(_date_parts(known), "part of a date")
-    for name, values in known.items():
-        if name not in reasons and (reason := _why_no_measurement(name, values)):
-            reasons[name] = reason
-    for name in (name for name, kind in kinds.items() if kind is Kind.TEXT or source.levels(name)):
-        words, levels = list(filter(None, source.words(name))), source.levels(name)
-        if levels == BOOLEANS:
+    for name in kinds.keys() - aside:
+        if (levels := source.levels(name)) == BOOLEANS:
             reasons[name] = _CONSTANT
-        elif words and (are_ids(set(words), len(words)) or len(levels or ()) > MAX_LEVELS):
-            reasons[name] = _IDS
-        elif words:
-            reasons[name] = _CONSTANT if levels or takes_text else _WORDS
-    reasons |= aside
+        elif (levels or kinds[name] is Kind.TEXT) and (words := list(filter(None, source.words(name)))):
+            is_free = are_ids(set(words), len(words)) or len(levels or ()) > MAX_LEVELS
+            reasons[name] = _IDS if is_free else _CONSTANT if levels or takes_text else _WORDS
     flat = tuple(name for name in kinds if reasons.get(name) in (Kind.MISSING, _CONSTANT))
     # A dry spell or a sorted file looks constant at first: only all of the rows can tell.
-    for name, reason in zip(flat, _flatness(scan(flat), len(flat)) if flat else [], strict=True):
-        reasons[name] = reason
+    reasons |= dict(zip(flat, _flatness(scan(flat), len(flat)) if flat else [], strict=True))
     chosen = [name for name in kinds if not reasons.get(name) or name in declared]
     filled = [name for name in numeric if reasons.get(name) != Kind.MISSING]
     varying = [name for name in filled if reasons.get(name) != _CONSTANT]
     chosen = chosen or next((lone for lone in (filled, varying) if len(lone) == 1), [])
     notes = left_out({name: reasons[name] for name in kinds if name not in chosen})
     if not chosen:
-        way_out = (
-            "Each row must be one observation." if source.estimated_rows < 3 else "Name the columns to use."
-        )
+        way_out = "Write one observation a row." if source.estimated_rows < 3 else "Name the columns to use."
         raise DataError(" ".join(["No column holds measurements.", *notes, way_out]))
     return tuple(chosen), notes
 
@@ -109,7 +99,7 @@ def _is_whole(values: Array) -> bool:
     return bool(np.all(values == np.round(values)))
 
 
-def _why_no_measurement(name: str, values: Array) -> str | None:
+def _why_no_measurement(name: str, values: Array) -> str:
     if not len(values):
         return Kind.MISSING
     if _is_whole(values) and (ID.fullmatch(name) or (name == "index" and len(set(values)) == len(values))):
@@ -121,7 +111,7 @@ def _why_no_measurement(name: str, values: Array) -> str | None:
     if _STAMP.fullmatch(name) and values.min() > 10_000:  # as serial numbers or seconds since 1970
         return Kind.DATE
     if not np.all(values[1:] > values[:-1]) or np.abs(values).max() > 1e300:
-        return None
+        return ""
     # Rising alone proves nothing, as measurements are often sorted: the steps and the name must agree.
     steps = np.diff(values)
     is_even = len(steps) > 3 and np.isclose(steps, np.median(steps), 1e-3, 0).mean() > 0.9
@@ -129,7 +119,7 @@ def _why_no_measurement(name: str, values: Array) -> str | None:
         return Kind.DATE
     counts = np.all(steps == 1) and len(values) > (2 if values[0] in (0, 1) else 100)
     is_named = _COUNTER.fullmatch(name) and np.median(steps) <= 2
-    return _COUNTS if _is_whole(values) and (counts or is_named) else None
+    return _COUNTS if _is_whole(values) and (counts or is_named) else ""
 
 
 def _flatness(batches: Iterator[Array], width: int) -> list[str]:

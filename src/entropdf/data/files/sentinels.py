@@ -27,13 +27,14 @@ class SentinelWatch:
         """Columns past the named ones are side columns."""
         side = values[:, len(self._names) :]
         self._is_flag &= np.all(np.isin(side, (-1, 0, 1)) | np.isnan(side), axis=0)
-        for column, (kept, counts) in enumerate(self._ends):
-            new = values[:, column]
-            if len(kept) == 2 * _KEPT:
-                new = new[(new <= kept[_KEPT - 1]) | (new >= kept[_KEPT])]
-            new, new_counts = map(_ends, np.unique(new[np.isfinite(new)], return_counts=True))
-            merged, slots = np.unique(np.r_[kept, new], return_inverse=True)
-            self._ends[column] = _ends(merged), _ends(np.bincount(slots, np.r_[counts, new_counts]))
+        for rows in np.split(values, [1000]):  # the first rows spare the sorting of most others
+            for column, (kept, counts) in enumerate(self._ends):
+                new = rows[:, column]
+                if len(kept) == 2 * _KEPT:
+                    new = new[(new <= kept[_KEPT - 1]) | (new >= kept[_KEPT])]
+                new, new_counts = map(_ends, np.unique(new[np.isfinite(new)], return_counts=True))
+                merged, slots = np.unique(np.r_[kept, new], return_inverse=True)
+                self._ends[column] = _ends(merged), _ends(np.bincount(slots, np.r_[counts, new_counts]))
 
     def check(self) -> None:
         is_censored = np.any(self._is_flag)  # then a limit, however far off, is a run-out

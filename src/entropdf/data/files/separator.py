@@ -25,11 +25,8 @@ def find_separator(lines: Sequence[str], options: ReadOptions) -> str:
     body = body[:: 1 + max(len(body) // 100, sum(map(len, body)) // 20_000)]
     if not body:
         return ONE_COLUMN
-    present = [
-        each
-        for each in _CANDIDATES
-        if 2 * sum(each in line.replace("\t", " \t") for line in body) >= len(body)
-    ]
+    spaced = [line.replace("\t", " \t") for line in body]
+    present = [each for each in _CANDIDATES if 2 * sum(each in line for line in spaced) >= len(body)]
     scores = {each: _score(body, filled[:200], each) for each in present}
     best = next(each for each in scores if scores[each] > max(scores.values()) - 0.02)
     head, *rest = (line.strip() for line in filled)
@@ -61,16 +58,14 @@ def _score(body: Sequence[str], top: Sequence[str], separator: str) -> float:
         for cell in cells:
             digits[kind_of(cell)] += sum(map(str.isdigit, cell))
     understood = 1 - digits[Kind.TEXT] / max(digits.total(), 1)
-    has_header = False
-    for line, cells in zip(top, _rows([line.lstrip("#% ") for line in top], separator), strict=False):
-        kinds = set(map(kind_of, cells))
-        if len(cells) == width and Kind.NUMBER in kinds and not is_comment([line]) and line in body:
-            break
-        if Kind.TEXT in kinds and Kind.NUMBER not in kinds and width in (len(cells), filled_width(cells)):
-            has_header = True
-            break
     if not digits[Kind.NUMBER]:  # a line that no separator splits always looks even
         return (0.1 if separator in (SPACES, ONE_COLUMN) else 0.5) * agreeing / len(rows)
+    has_header = False
+    for line, cells in zip(top, _rows([line.lstrip("#% ") for line in top], separator), strict=False):
+        kinds, fits = set(map(kind_of, cells)), width in (len(cells), filled_width(cells))
+        has_header = fits and Kind.TEXT in kinds and Kind.NUMBER not in kinds
+        if has_header or (fits and Kind.NUMBER in kinds and not is_comment([line]) and line in body):
+            break
     # Rows may lack their last cells, but spaces that split unevenly are inside the cells.
     evenness = (1 if separator == SPACES else 0.3) * (1 - agreeing / len(rows))
     return 1 + understood + 0.5 * has_header - evenness
@@ -89,13 +84,9 @@ def _one_number_or_two(lines: Sequence[str], separator: str, options: ReadOption
     header = next((text for text in reversed(lines[: line - 1]) if text.strip()), "")
     if separator == "," and len(_rows([header], ",")[0]) > 1 and ", " not in header:
         return ","
-    for number in numbers.values():
-        if (
-            separator not in (figure := undressed(number)).text
-            or figure.unit
-            or re.search(rf"{separator}0\d", number)
-        ):
-            return ONE_COLUMN
+    figures = map(undressed, numbers.values())
+    if any(separator not in text or unit or re.search(rf"{separator}0\d", text) for text, unit, _ in figures):
+        return ONE_COLUMN
     if separator == ",":
         ways = (
             f"{option('decimal', ',')} for a decimal comma, {option('separator', ',')} for two columns, or "

@@ -22,10 +22,10 @@ class NoRowsError(DataError):
 
 class Request(NamedTuple):
     names: tuple[str, ...]
-    originals: bool = False  # also every column as the file has it
-    lenient: bool = False  # what is no number is missing
     labelled: Mapping[str, LabelReader] = {}  # those of the names that give codes
     side: tuple[str, ...] = ()  # those of the names that may hold true/false words
+    originals: bool = False  # also every column as the file has it
+    lenient: bool = False  # what is no number is missing
 
 
 class Block(NamedTuple):
@@ -78,6 +78,5 @@ def damage_as_error(what: str) -> Iterator[None]:
     except (DataError, KeyboardInterrupt, SystemExit, GeneratorExit):
         raise
     except BaseException as error:
-        raise DataError(
-            f"This is no readable {what}: {str(error).strip().rstrip('.')}. Save it again."
-        ) from error
+        cause = str(error).strip().rstrip(".")
+        raise DataError(f"This is no readable {what}: {cause}. Save it again.") from error

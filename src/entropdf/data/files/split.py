@@ -101,7 +101,6 @@ def _rows(columns: list[pa.Array]) -> Iterator[list[str]]:
 
 
 def _tidied(text: str, delimiter: str) -> bytes:
-    text = text.replace("\ufeff", "")  # joined files keep their byte order marks
     if '"' in text and "#" in text:  # a quote in a comment opens no cell
         text = re.sub(r'(?m)^#.*".*', lambda line: line[0].replace('"', "", -(line[0].count('"') % 2)), text)
     if delimiter == SPACES:

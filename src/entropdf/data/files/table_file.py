@@ -6,6 +6,7 @@ import shutil
 import sys
 import tempfile
 import weakref
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -63,50 +64,48 @@ class TableFile:
             wanted = [key for key in (*columns, *extra) if isinstance(key, str) and not key.isdecimal()]
             self._source = Folder(path, options) if path.is_dir() else open_file(path, options, wanted)
             self.estimated_rows = self._source.estimated_rows
-            side = tuple(find_column(self._source.names, key) for key in extra)
-            chosen = tuple(find_column(self._source.names, key) for key in columns)
-            if not self._source.names or not (self.estimated_rows or chosen):
-                raise NoRowsError("There are no rows of data.")
-            kinds = dict.fromkeys(["", *self._source.names], kinds) if isinstance(kinds, str) else kinds
-            kinds = kinds if isinstance(kinds, Mapping) else {}
-            if not chosen:
-                named = () if "" in kinds else [key for key in kinds if key in self._source.names]
-                chosen, self._notes = pick_measurements(
-                    self._source, side, named, kinds.get("") == "category", self._scan
-                )
-            self.names = chosen + side
-            if twice := [name for name in {*self.names} if self.names.count(name) > 1]:
-                raise DataError(f"Column {twice[0]!r} is asked for twice. Name each column once.")
-            labels = labels or {}
-            fitted = {name: labels[key] for name, key in zip(chosen, columns, strict=False) if key in labels}
-            declared = {name: kinds.get(name, kinds.get(j)) for j, name in enumerate(chosen)}
-            labelled = self._label_readers(declared, fitted)
-            labelled |= {
-                name: LabelReader(name, options, is_side=True) for name in side if self._is_worded(name)
-            }
-            self._request = Request(self.names, labelled=labelled, side=side)
+            self._request = self._plan(columns, extra, kinds, labels or {})
+        self.names = self._request.names
+
+    def _plan(
+        self,
+        columns: Sequence[ColumnKey],
+        extra: Sequence[ColumnKey],
+        kinds: Any,
+        labels: Mapping[Any, Labels],
+    ) -> Request:
+        source = self._source
+        chosen, side = (tuple(find_column(source.names, key) for key in keys) for keys in (columns, extra))
+        if not source.names or not (self.estimated_rows or chosen):
+            raise NoRowsError("There are no rows of data.")
+        usual, kinds = kinds if isinstance(kinds, str) else None, kinds if isinstance(kinds, Mapping) else {}
+        if not chosen:
+            chosen, self._notes = pick_measurements(source, side, kinds, usual == "category", self._scan)
+        if twice := [name for name, count in Counter(chosen + side).items() if count > 1]:
+            raise DataError(f"Column {twice[0]!r} is asked for twice. Name each column once.")
+        fitted = {name: labels[key] for name, key in zip(chosen, columns, strict=False) if key in labels}
+        readers = [
+            self._label_reader(name, kinds.get(name, kinds.get(j, usual)), fitted.get(name))
+            for j, name in enumerate(chosen)
+        ]
+        readers += [LabelReader(name, self._options, is_side=True) for name in side if self._is_worded(name)]
+        return Request(chosen + side, {reader.name: reader for reader in readers if reader}, side)
 
     def _is_worded(self, name: str) -> bool:
         words = set(self._source.words(name)) - self._options.missing_words
         is_text = any(kind_of(word) in (Kind.TEXT, Kind.DATE) or undressed(word).beyond for word in words)
         return is_text or self._source.kind(name) is Kind.DATE
 
-    def _label_readers(
-        self, kinds: Mapping[str, Any], fitted: Mapping[str, Labels]
-    ) -> dict[str, LabelReader]:
-        """For those of the columns that are not read as numbers. `kinds` has None where none is declared."""
-        readers = {}
-        for name, kind in kinds.items():
-            levels = self._source.levels(name)
-            if fitted.get(name):
-                readers[name] = LabelReader(name, self._options, fitted[name], is_fitted=True)
-            elif levels == BOOLEANS or (
-                name not in fitted
-                and kind in (None, "category")
-                and (levels is not None or are_labels(self._source.words(name), self._options, bool(kind)))
-            ):
-                readers[name] = LabelReader(name, self._options, levels or ())
-        return readers
+    def _label_reader(self, name: str, kind: Any = None, fitted: Labels | None = None) -> LabelReader | None:
+        """None for a column that is read as numbers."""
+        if fitted:
+            return LabelReader(name, self._options, fitted, is_fitted=True)
+        levels = self._source.levels(name)
+        if levels != BOOLEANS and (fitted is not None or kind not in (None, "category")):
+            return None
+        if levels is None and not are_labels(self._source.words(name), self._options, bool(kind)):
+            return None
+        return LabelReader(name, self._options, levels or ())
 
     @property
     def labels(self) -> dict[str, Labels]:
@@ -121,10 +120,14 @@ class TableFile:
 
     def read(self) -> Table:
         blocks, cells = [], 0
-        self._check_size(self.estimated_rows * len(self.names) // 2)  # the estimate may be well off
         for block in self._checked_blocks():
             blocks.append(block)
-            self._check_size(cells := cells + block.values.size)
+            cells += block.values.size
+            if max(cells, self.estimated_rows * len(self.names) / 2) > limits.MAX_CELLS_IN_MEMORY:
+                raise DataError(
+                    f"{self._label}: over {limits.MAX_CELLS_IN_MEMORY:,} cells are too many to hold in "
+                    "memory. Choose fewer columns, or read the file in batches."
+                )
         return self._recoded(self._joined(blocks))
 
     def parts(self) -> Iterator[Table]:
@@ -156,14 +159,11 @@ class TableFile:
         values = table.values
         categories = {name: reader.labels for name, reader in self._request.labelled.items()}
         for name, found in self.labels.items():
-            if found != categories[name]:
-                j = self.names.index(name)
-                values[:, j] = recode(values[:, j], found, categories[name])
-        for name in categories.keys() & self._request.side:
             j = self.names.index(name)
-            values[:, j], labels = side_values(values[:, j], categories[name])
-            if labels is None:
-                del categories[name]
+            values[:, j] = recode(values[:, j], found, categories[name]) if found else np.nan
+            if name in self._request.side:
+                values[:, j], labels = side_values(values[:, j], categories.pop(name))
+                categories |= {} if labels is None else {name: labels}
         return replace(table, categories=categories)
 
     def _groups(self) -> Iterator[Table]:
@@ -183,11 +183,9 @@ class TableFile:
         block = None
         with naming_file(self._label):
             for block in self._source.blocks(self._request):
+                values, beyond, _ = block
                 if not self._is_checked:
-                    values = (
-                        np.where(block.beyond, np.nan, block.values) if block.beyond.any() else block.values
-                    )
-                    watch.see(values[:, numeric] if levels else values)
+                    watch.see((np.where(beyond, np.nan, values) if beyond.any() else values)[:, numeric])
                 yield block
             if block is None:
                 raise NoRowsError("There are no rows of data.")
@@ -196,10 +194,8 @@ class TableFile:
 
     def _scan(self, names: tuple[str, ...]) -> Iterator[Array]:
         known = list(self._source.notes)
-        labelled = self._label_readers(dict.fromkeys(names), {})
-        yield from (
-            block.values for block in self._source.blocks(Request(names, lenient=True, labelled=labelled))
-        )
+        labelled = {name: reader for name in names if (reader := self._label_reader(name))}
+        yield from (block.values for block in self._source.blocks(Request(names, labelled, lenient=True)))
         self._source.notes[:] = known  # what a look at other columns found is not what is read
 
     def _spool(self, pipe: Path | None) -> Path:
@@ -209,13 +205,6 @@ class TableFile:
             with pipe.open("rb") if pipe else contextlib.nullcontext(sys.stdin.buffer) as stream:
                 shutil.copyfileobj(stream, copy)
         return Path(copy.name)
-
-    def _check_size(self, cells: int) -> None:
-        if cells > limits.MAX_CELLS_IN_MEMORY:
-            raise DataError(
-                f"{self._label}: over {limits.MAX_CELLS_IN_MEMORY:,} cells are too many to hold in memory. "
-                "Choose fewer columns, or read the file in batches."
-            )
 
 
 open_table = TableFile

@@ -3,6 +3,7 @@
 import re
 import zipfile
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -15,7 +16,7 @@ from entropdf.data.files.cell_file import Batch
 from entropdf.data.files.grid import Grid
 from entropdf.data.files.options import ReadOptions, option
 from entropdf.data.files.row_filter import RowFilter
-from entropdf.data.files.source import BATCH_CELLS, HEAD_ROWS, NoRowsError, damage_as_error
+from entropdf.data.files.source import BATCH_CELLS, HEAD_ROWS, NoRowsError, damage_as_error, naming_file
 from entropdf.errors import DataError
 
 MAX_UNPACKED_BYTES = 2**30
@@ -68,19 +69,13 @@ def open_sheet(path: Path, options: ReadOptions, wanted: Sequence[str]) -> Sheet
         ]
         sheets: dict[str, Sheet] = {}
         for raw in sorted(map(load, visible), key=lambda raw: -raw.height):
-            try:
+            harmless = DataError if sheets and raw.height <= _NOTE_ROWS else NoRowsError
+            with suppress(harmless), naming_file(f"Sheet {raw.name!r}"):
                 sheets[raw.name] = Sheet(raw, options)
-            except NoRowsError:
-                continue
-            except DataError as error:
-                if not sheets or raw.height > _NOTE_ROWS:
-                    raise DataError(f"Sheet {raw.name!r}: {error}") from None
     if not sheets:
         raise NoRowsError("There are no rows of data in any sheet.")
     named = {name: sheet for name, sheet in sheets.items() if set(wanted) <= set(sheet.names)} or sheets
-    sizes = {
-        name: sheet.estimated_rows * (Kind.NUMBER in sheet.layout.kinds) for name, sheet in named.items()
-    }
+    sizes = {name: each.estimated_rows * (Kind.NUMBER in each.layout.kinds) for name, each in named.items()}
     largest = max(sizes.values())
     tables = [name for name, size in sizes.items() if size == largest or size > min(_NOTE_ROWS, largest / 3)]
     if len(tables) > 1 and largest:

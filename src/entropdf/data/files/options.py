@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from entropdf.data.cells import parse_number
 from entropdf.errors import DataError
 
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " ", "none": ""}
@@ -44,6 +45,13 @@ class ReadOptions:
         codes = () if self.missing is None else np.array(self.missing, dtype=object).ravel()
         return frozenset(str(code).strip() for code in codes)
 
+    @cached_property
+    def missing_codes(self) -> list[float]:
+        """Also as they come out of single precision."""
+        codes = [parse_number(word, "," if "," in word else ".") for word in self.missing_words]
+        exact = [code for code in codes if code is not None and not np.isnan(code)]
+        return exact + [float(np.float32(code)) for code in exact if 1e-30 < abs(code) < 3.4028236e38]
+
     @property
     def trusts_codes(self) -> bool:
         return self.missing is not None and (not self.missing_words or "none" in self.missing_words)
@@ -51,5 +59,4 @@ class ReadOptions:
 
 def option(name: str, value: object) -> str:
     """An option as a message names it, for both the command line and Python."""
-    typed = shlex.quote(str(value))
-    return f"--{name} {typed} ({name}={value!r} in Python)"
+    return f"--{name} {shlex.quote(str(value))} ({name}={value!r} in Python)"

@@ -1,15 +1,12 @@
-"""What every file format offers to the rest of the reader."""
+"""What passes between a table and its file, of any format, and the errors on the way."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, NamedTuple
 
 from entropdf import limits
 from entropdf.arrays import Array
-from entropdf.data.cells import Kind
 from entropdf.data.files.words import LabelReader
-from entropdf.data.labels import Labels
 from entropdf.errors import DataError
 
 if TYPE_CHECKING:
@@ -17,41 +14,24 @@ if TYPE_CHECKING:
 
 BATCH_CELLS = 1_000_000
 HEAD_ROWS = 2000  # the layout and the kinds of the columns are judged from these
-Block = tuple["RecordBatch | None", Array]
 
 
 class NoRowsError(DataError):
     """A file or a sheet without data, which is no fault while others have some."""
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     names: tuple[str, ...]
+    labelled: Mapping[str, LabelReader] = {}  # those of the names that give codes
     side: tuple[str, ...] = ()  # those of the names that may hold true/false words
     originals: bool = False  # also every column as the file has it
     lenient: bool = False  # what is no number is missing
-    labelled: Mapping[str, LabelReader] = field(default_factory=dict)  # those of the names that give codes
 
 
-class Source(Protocol):
-    names: tuple[str, ...]
-    estimated_rows: int
-    notes: list[str]  # a full pass may add to them
-
-    @property
-    def kinds(self) -> tuple[Kind, ...]: ...
-
-    @property
-    def categories(self) -> dict[str, Labels]:
-        """The columns whose type makes them categories, with the labels that it lists."""
-
-    def words(self, name: str) -> Sequence[str]:
-        """The first cells of a column, unless it is stored as something other than text."""
-
-    def head(self, names: tuple[str, ...]) -> Array:
-        """The first rows, read leniently."""
-
-    def blocks(self, request: Request) -> Iterator[Block]: ...
+class Block(NamedTuple):
+    values: Array
+    beyond: Array  # as in a `Table`
+    originals: "RecordBatch | None" = None
 
 
 def check_width(columns: int) -> None:
@@ -80,6 +60,17 @@ def unique_names(given: Sequence[str], notes: list[str]) -> tuple[str, ...]:
 
 
 @contextmanager
+def naming_file(label: str) -> Iterator[None]:
+    """Say which file an error is about."""
+    try:
+        yield
+    except DataError as error:
+        raise type(error)(f"{label}: {error}") from error.__cause__
+    except (OSError, UnicodeError) as error:
+        raise DataError(f"{label}: {getattr(error, 'strerror', None) or error}.") from None
+
+
+@contextmanager
 def damage_as_error(what: str) -> Iterator[None]:
     """The libraries raise all sorts on a damaged file, down to a Rust panic, which is no `Exception`."""
     try:
@@ -87,6 +78,5 @@ def damage_as_error(what: str) -> Iterator[None]:
     except (DataError, KeyboardInterrupt, SystemExit, GeneratorExit):
         raise
     except BaseException as error:
-        raise DataError(
-            f"This is no readable {what}: {str(error).strip().rstrip('.')}. Save it again."
-        ) from error
+        cause = str(error).strip().rstrip(".")
+        raise DataError(f"This is no readable {what}: {cause}. Save it again.") from error

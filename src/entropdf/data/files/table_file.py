@@ -6,6 +6,7 @@ import shutil
 import sys
 import tempfile
 import weakref
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,12 +16,11 @@ import numpy as np
 
 from entropdf import limits
 from entropdf.arrays import Array
-from entropdf.data.cells import Kind, kind_of, parse_number
-from entropdf.data.files.formats import Folder, naming_file, open_file
+from entropdf.data.cells import Kind, kind_of, undressed
 from entropdf.data.files.options import ReadOptions
 from entropdf.data.files.selection import find_column, pick_measurements
 from entropdf.data.files.sentinels import SentinelWatch
-from entropdf.data.files.source import BATCH_CELLS, Block, NoRowsError, Request
+from entropdf.data.files.source import BATCH_CELLS, Block, NoRowsError, Request, naming_file
 from entropdf.data.files.words import LabelReader, are_labels
 from entropdf.data.labels import BOOLEANS, Labels, recode, side_values
 from entropdf.data.table import ColumnKey, Table
@@ -30,37 +30,30 @@ if TYPE_CHECKING:
     from pyarrow import RecordBatch
 
 
-def open_table(
-    source: str | os.PathLike[str],
-    columns: Sequence[ColumnKey] | None = None,
-    *,
-    extra: Sequence[ColumnKey] = (),
-    options: ReadOptions = ReadOptions(),  # noqa: B008 (frozen)
-    kinds: Any = None,
-    labels: Mapping[Any, Labels] | None = None,
-) -> "TableFile":
-    """Open a file, a folder of Parquet or CSV files, or "-" for standard input.
+class TableFile:
+    """A file, a folder of Parquet or CSV files, or "-" for standard input.
 
     Without `columns`, the measurement columns are picked. The `extra` ones, such as weights or a
     censoring flag, are never picked, come last, and may hold any text, as labels. `kinds` is as for
     `fit`. `labels` gives a density's own for each of the `columns`, none where it expects numbers.
     """
-    return TableFile(source, columns, extra, options, kinds, labels or {})
 
-
-class TableFile:
     def __init__(
         self,
         source: str | os.PathLike[str],
-        columns: Sequence[ColumnKey] | None,
-        extra: Sequence[ColumnKey],
-        options: ReadOptions,
-        kinds: Any,
-        labels: Mapping[Any, Labels],
+        columns: Sequence[ColumnKey] | None = None,
+        *,
+        extra: Sequence[ColumnKey] = (),
+        options: ReadOptions = ReadOptions(),  # noqa: B008 (frozen)
+        kinds: Any = None,
+        labels: Mapping[Any, Labels] | None = None,
     ) -> None:
+        # The formats bring Arrow with them, which data in memory never needs.
+        from entropdf.data.files.folder import Folder
+        from entropdf.data.files.formats import open_file
+
         self._options = options
         self._label = "Standard input" if source == "-" else os.fspath(source)
-        self._codes = _missing_codes(options)
         self._is_checked = options.trusts_codes
         self._notes: list[str] = []
         columns = [columns] if isinstance(columns, str | int) else list(columns or ())
@@ -71,48 +64,48 @@ class TableFile:
             wanted = [key for key in (*columns, *extra) if isinstance(key, str) and not key.isdecimal()]
             self._source = Folder(path, options) if path.is_dir() else open_file(path, options, wanted)
             self.estimated_rows = self._source.estimated_rows
-            side = tuple(find_column(self._source.names, key) for key in extra)
-            chosen = tuple(find_column(self._source.names, key) for key in columns)
-            if not self._source.names or not (self.estimated_rows or chosen):
-                raise NoRowsError("There are no rows of data.")
-            kinds = dict.fromkeys(["", *self._source.names], kinds) if isinstance(kinds, str) else kinds
-            kinds = kinds if isinstance(kinds, Mapping) else {}
-            if not chosen:
-                named = () if "" in kinds else [key for key in kinds if key in self._source.names]
-                chosen, self._notes = pick_measurements(
-                    self._source, side, named, kinds.get("") == "category", self._blank_codes, self._scan
-                )
-            self.names = chosen + side
-            if twice := [name for name in {*self.names} if self.names.count(name) > 1]:
-                raise DataError(f"Column {twice[0]!r} is asked for twice. Name each column once.")
-            fitted = {name: labels[key] for name, key in zip(chosen, columns, strict=False) if key in labels}
-            declared = {name: kinds.get(name, kinds.get(j)) for j, name in enumerate(chosen)}
-            labelled = self._label_readers(declared, fitted)
-            labelled |= {
-                name: LabelReader(name, options, is_side=True) for name in side if self._is_worded(name)
-            }
-            self._request = Request(self.names, side, labelled=labelled)
+            self._request = self._plan(columns, extra, kinds, labels or {})
+        self.names = self._request.names
+
+    def _plan(
+        self,
+        columns: Sequence[ColumnKey],
+        extra: Sequence[ColumnKey],
+        kinds: Any,
+        labels: Mapping[Any, Labels],
+    ) -> Request:
+        source = self._source
+        chosen, side = (tuple(find_column(source.names, key) for key in keys) for keys in (columns, extra))
+        if not source.names or not (self.estimated_rows or chosen):
+            raise NoRowsError("There are no rows of data.")
+        usual, kinds = kinds if isinstance(kinds, str) else None, kinds if isinstance(kinds, Mapping) else {}
+        if not chosen:
+            chosen, self._notes = pick_measurements(source, side, kinds, usual == "category", self._scan)
+        if twice := [name for name, count in Counter(chosen + side).items() if count > 1]:
+            raise DataError(f"Column {twice[0]!r} is asked for twice. Name each column once.")
+        fitted = {name: labels[key] for name, key in zip(chosen, columns, strict=False) if key in labels}
+        readers = [
+            self._label_reader(name, kinds.get(name, kinds.get(j, usual)), fitted.get(name))
+            for j, name in enumerate(chosen)
+        ]
+        readers += [LabelReader(name, self._options, is_side=True) for name in side if self._is_worded(name)]
+        return Request(chosen + side, {reader.name: reader for reader in readers if reader}, side)
 
     def _is_worded(self, name: str) -> bool:
-        kinds = {kind_of(cell.strip(), self._options.missing_words) for cell in set(self._source.words(name))}
-        is_dated = self._source.kinds[self._source.names.index(name)] is Kind.DATE
-        return is_dated or bool(kinds & {Kind.TEXT, Kind.DATE})
+        words = set(self._source.words(name)) - self._options.missing_words
+        is_text = any(kind_of(word) in (Kind.TEXT, Kind.DATE) or undressed(word).beyond for word in words)
+        return is_text or self._source.kind(name) is Kind.DATE
 
-    def _label_readers(
-        self, kinds: Mapping[str, Any], fitted: Mapping[str, Labels]
-    ) -> dict[str, LabelReader]:
-        """For those of the columns that are not read as numbers. `kinds` has None where none is declared."""
-        readers, typed = {}, self._source.categories
-        for name, kind in kinds.items():
-            if fitted.get(name):
-                readers[name] = LabelReader(name, self._options, fitted[name], is_fitted=True)
-            elif typed.get(name) == BOOLEANS or (
-                name not in fitted
-                and kind in (None, "category")
-                and (name in typed or are_labels(self._source.words(name), self._options, bool(kind)))
-            ):
-                readers[name] = LabelReader(name, self._options, typed.get(name, ()))
-        return readers
+    def _label_reader(self, name: str, kind: Any = None, fitted: Labels | None = None) -> LabelReader | None:
+        """None for a column that is read as numbers."""
+        if fitted:
+            return LabelReader(name, self._options, fitted, is_fitted=True)
+        levels = self._source.levels(name)
+        if levels != BOOLEANS and (fitted is not None or kind not in (None, "category")):
+            return None
+        if levels is None and not are_labels(self._source.words(name), self._options, bool(kind)):
+            return None
+        return LabelReader(name, self._options, levels or ())
 
     @property
     def labels(self) -> dict[str, Labels]:
@@ -126,81 +119,84 @@ class TableFile:
         return tuple(dict.fromkeys(self._source.notes + self._notes + on_labels))
 
     def read(self) -> Table:
-        batches, cells = [], 0
-        self._check_size(self.estimated_rows * len(self.names) // 2)  # the estimate may be well off
-        for values in self.batches():
-            batches.append(values)
-            self._check_size(cells := cells + values.size)
-        return self.table(np.concatenate(batches))
+        blocks, cells = [], 0
+        for block in self._checked_blocks():
+            blocks.append(block)
+            cells += block.values.size
+            if max(cells, self.estimated_rows * len(self.names) / 2) > limits.MAX_CELLS_IN_MEMORY:
+                raise DataError(
+                    f"{self._label}: over {limits.MAX_CELLS_IN_MEMORY:,} cells are too many to hold in "
+                    "memory. Choose fewer columns, or read the file in batches."
+                )
+        return self._recoded(self._joined(blocks))
 
     def parts(self) -> Iterator[Table]:
         """One pass over the rows, piece by piece."""
-        return (replace(self.table(values), is_part=True) for values in self.batches())
-
-    def table(self, values: Array) -> Table:
-        """Rows that were read. Their codes are changed to those that a frame would get."""
-        categories = {name: reader.labels for name, reader in self._request.labelled.items()}
-        for name, found in self.labels.items():
-            if found != categories[name]:
-                j = self.names.index(name)
-                values[:, j] = recode(values[:, j], found, categories[name])
-        for name in categories.keys() & self._request.side:
-            j = self.names.index(name)
-            values[:, j], labels = side_values(values[:, j], categories[name])
-            if labels is None:
-                del categories[name]
-        return Table(self.names, values, self.notes, categories)
+        return (replace(self._recoded(table), is_part=True) for table in self._groups())
 
     def batches(self) -> Iterator[Array]:
-        """One pass over the numbers. The first ends in a `DataError` if it met a code for "missing"."""
+        """One pass over the numbers alone, which have no place for a limit such as "<0.5"."""
+        for table in self._groups():
+            if table.beyond is not None:
+                raise DataError(f"{self._label}: some cells are limits, such as '<0.5'. Use `parts()`.")
+            yield table.values
+
+    def rows(self) -> Iterator[tuple["RecordBatch", Array]]:
+        """Every column as the file has it, beside the numbers of the chosen ones. A limit is no number."""
+        with naming_file(self._label):
+            for values, beyond, originals in self._source.blocks(self._request._replace(originals=True)):
+                yield originals, np.where(beyond, np.nan, values)
+
+    def _joined(self, blocks: list[Block]) -> Table:
+        values = np.empty((sum(len(block.values) for block in blocks), len(self.names)))
+        np.concatenate([block.values for block in blocks], out=values)
+        has_limits = any(block.beyond.any() for block in blocks)
+        beyond = np.concatenate([block.beyond for block in blocks]) if has_limits else None
+        return Table(self.names, values, self.notes, beyond=beyond)
+
+    def _recoded(self, table: Table) -> Table:
+        """With the codes that a frame would get."""
+        values = table.values
+        categories = {name: reader.labels for name, reader in self._request.labelled.items()}
+        for name, found in self.labels.items():
+            j = self.names.index(name)
+            values[:, j] = recode(values[:, j], found, categories[name]) if found else np.nan
+            if name in self._request.side:
+                values[:, j], labels = side_values(values[:, j], categories.pop(name))
+                categories |= {} if labels is None else {name: labels}
+        return replace(table, categories=categories)
+
+    def _groups(self) -> Iterator[Table]:
+        held: list[Block] = []
+        for block in self._checked_blocks():
+            if held and sum(part.values.size for part in (*held, block)) > 1.2 * BATCH_CELLS:
+                yield self._joined(held)
+                held = []
+            held.append(block)
+        yield self._joined(held)
+
+    def _checked_blocks(self) -> Iterator[Block]:
+        """The first pass ends in a `DataError` if it met a code for "missing"."""
         levels = self._request.labelled.keys() - self._request.side
         numeric = [j for j, name in enumerate(self.names) if name not in levels]
         watch = SentinelWatch([self.names[j] for j in numeric if self.names[j] not in self._request.side])
-        held: list[Array] = []
-        rows = 0
+        block = None
         with naming_file(self._label):
-            for _, values in self._blocks(self._request):
+            for block in self._source.blocks(self._request):
+                values, beyond, _ = block
                 if not self._is_checked:
-                    watch.see(values[:, numeric] if self._request.labelled else values)
-                if sum(part.size for part in held) + values.size > 1.2 * BATCH_CELLS and held:
-                    yield held[0] if len(held) == 1 else np.concatenate(held)
-                    held = []
-                held.append(values)
-                rows += len(values)
-            if not rows:
+                    watch.see((np.where(beyond, np.nan, values) if beyond.any() else values)[:, numeric])
+                yield block
+            if block is None:
                 raise NoRowsError("There are no rows of data.")
             watch.check()
         self._is_checked = True
-        yield np.concatenate(held)
-
-    def rows(self) -> Iterator[tuple["RecordBatch", Array]]:
-        """Every column as the file has it, beside the numbers of the chosen ones."""
-        with naming_file(self._label):
-            yield from self._blocks(replace(self._request, originals=True))
-
-    def _blocks(self, request: Request) -> Iterator[Block]:
-        blanked = np.zeros(len(request.names), int)
-        numeric = np.array([name not in request.labelled for name in request.names])
-        for originals, values in self._source.blocks(request):
-            if self._codes:
-                coded = np.isin(values, self._codes) & numeric
-                blanked, values = blanked + coded.sum(axis=0), np.where(coded, np.nan, values)
-            if len(values):
-                yield originals, values
-        if blanked.any() and not request.lenient:
-            counts = [
-                f"{count:,} in {name!r}" for name, count in zip(request.names, blanked, strict=True) if count
-            ]
-            self._notes.append(f"Cells with a code for 'missing': {', '.join(counts)}.")
 
     def _scan(self, names: tuple[str, ...]) -> Iterator[Array]:
         known = list(self._source.notes)
-        labelled = self._label_readers(dict.fromkeys(names), {})
-        yield from (values for _, values in self._blocks(Request(names, lenient=True, labelled=labelled)))
+        labelled = {name: reader for name in names if (reader := self._label_reader(name))}
+        yield from (block.values for block in self._source.blocks(Request(names, labelled, lenient=True)))
         self._source.notes[:] = known  # what a look at other columns found is not what is read
-
-    def _blank_codes(self, values: Array) -> Array:
-        return np.where(np.isin(values, self._codes), np.nan, values) if self._codes else values
 
     def _spool(self, pipe: Path | None) -> Path:
         """A pipe can be read only once, so it is copied to a file that lives as long as this object."""
@@ -210,15 +206,5 @@ class TableFile:
                 shutil.copyfileobj(stream, copy)
         return Path(copy.name)
 
-    def _check_size(self, cells: int) -> None:
-        if cells > limits.MAX_CELLS_IN_MEMORY:
-            raise DataError(
-                f"{self._label}: over {limits.MAX_CELLS_IN_MEMORY:,} cells are too many to hold in memory. "
-                "Choose fewer columns, or read the file in batches."
-            )
 
-
-def _missing_codes(options: ReadOptions) -> list[float]:
-    codes = [parse_number(word, "," if "," in word else ".") for word in options.missing_words]
-    exact = [code for code in codes if code is not None and not np.isnan(code)]
-    return exact + [float(np.float32(code)) for code in exact if 1e-30 < abs(code) < 3.4028236e38]
+open_table = TableFile

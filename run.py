@@ -35,8 +35,8 @@ def install(extra):
 
 
 def main(arguments):
-    if sys.version_info < (3, 11):  # noqa: UP036
-        return "entropdf needs Python 3.11 or later."
+    if sys.version_info < (3, 15):  # noqa: UP036
+        return "entropdf needs Python 3.15 or later."
     if arguments[:1] == ["test"]:
         install("test")
         return subprocess.call([TOOLS / "pytest", "-n", "2", "--dist", "loadfile", *arguments[1:]], cwd=ROOT)

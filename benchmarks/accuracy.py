@@ -44,7 +44,7 @@ def errors_on(law, n, repeats, ablations):
     def error(name, x):
         try:
             return squared_hellinger(law, fits[name](x))
-        except (ValueError, RuntimeError):
+        except ValueError, RuntimeError:
             if name == "ours":
                 raise
             return 1.0

@@ -66,7 +66,7 @@ def close(share, expected, rows):
 
 def test_the_density_sums_to_one_and_is_that_of_the_draws(case):
     density, draws = case
-    nodes, weights = zip(*map(rule, density.columns, draws.T), strict=True)
+    nodes, weights = zip(*map(rule, density.columns, draws.T, strict=True), strict=True)
     grid = np.stack(np.meshgrid(*nodes, indexing="ij"), -1).reshape(-1, 3)
     masses = density.pdf(grid) * np.einsum("i,j,k->ijk", *weights).ravel()
     assert masses.sum() == pytest.approx(1, abs=2e-3)

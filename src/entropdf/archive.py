@@ -6,7 +6,7 @@ import zipfile
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +20,6 @@ from entropdf.record import Record
 FORMAT = "entropdf"
 VERSION = 3
 _MANIFEST = "model.json"
-Kind = TypeVar("Kind", bound=Record)
 
 
 def write(record: Record, path: str | PathLike[str]) -> None:
@@ -36,7 +35,7 @@ def write(record: Record, path: str | PathLike[str]) -> None:
             archive.writestr(zipfile.ZipInfo(name), content)  # undated, so equal models give equal bytes
 
 
-def read(
+def read[Kind: Record](
     path: str | PathLike[str], kind: type[Kind], what: str, verify: Callable[[Kind], None] | None = None
 ) -> Kind:
     """The classes that the file holds must have been imported."""

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -17,8 +17,6 @@ from entropdf.progress import progress
 
 MAX_THREADS = 8
 _BLAS_LOCK = threading.Lock()
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def active_client() -> Any:
@@ -39,7 +37,9 @@ def _in_task(distributed: Any) -> bool:
     return hasattr(distributed.worker.thread_state, "execution_state")
 
 
-def spread(function: Callable[[Item], Result], items: Sequence[Item], description: str) -> list[Result]:
+def spread[Item, Result](
+    function: Callable[[Item], Result], items: Sequence[Item], description: str
+) -> list[Result]:
     """`function` of each item, in order. Items carry their own seeds, so where they run changes nothing."""
     client = active_client()
     futures = client.map(function, items, pure=False) if client else None
@@ -72,7 +72,9 @@ def one_blas_thread() -> Iterator[None]:
         yield
 
 
-def on_all_cores(function: Callable[[Item], Result], items: Sequence[Item], fewest: int = 4) -> list[Result]:
+def on_all_cores[Item, Result](
+    function: Callable[[Item], Result], items: Sequence[Item], fewest: int = 4
+) -> list[Result]:
     """`function` of each item, in order, on threads. It must spend its time in NumPy or JAX."""
     if len(items) < fewest:
         return [function(item) for item in items]

@@ -14,7 +14,7 @@ class Record:
     are free to change. A subclass that states nothing is saved as its parent.
     """
 
-    tagged: ClassVar[dict[str, type["Record"]]] = {}
+    tagged: ClassVar[dict[str, type[Record]]] = {}
     tag: ClassVar[str]
     keys: ClassVar[tuple[str, ...]]
     __dataclass_fields__: ClassVar[dict[str, Any]]

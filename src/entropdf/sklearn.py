@@ -41,7 +41,7 @@ class MaxEntDensity(DensityMixin, BaseEstimator):
         self.effort = effort
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None, weights: Any = None, sample_weight: Any = None) -> "MaxEntDensity":
+    def fit(self, X: Any, y: Any = None, weights: Any = None, sample_weight: Any = None) -> MaxEntDensity:
         """Only the ratios of `weights` matter. Whole numbers in `sample_weight` count repeats of a row."""
         counts = None if sample_weight is None else as_numbers(sample_weight, "sample_weight")
         if counts is not None and (counts % 1).any():

@@ -55,10 +55,10 @@ def quantiles(
     outside = (values < seen[:, :1]) | (values > seen[:, 1:])
     # A point mass, or a count at its bound, is the quantile of a whole range of p, however rare its end.
     masses = [(c.low, c.high) if c.kind == "count" else c.atoms for c in columns]
-    on_atom = np.array(list(map(np.isin, values, masses)))
+    on_atom = np.array(list(map(np.isin, values, masses, strict=True)))
     beyond = outside | (_is_unseen(density, np.array(p)) & ~on_atom)
     return {
-        column.name: list(map(Answer, *(a[j].tolist() for a in (values, low, high, beyond))))
+        column.name: list(map(Answer, *(a[j].tolist() for a in (values, low, high, beyond)), strict=True))
         for j, column in enumerate(columns)
     }
 

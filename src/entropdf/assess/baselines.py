@@ -56,6 +56,6 @@ def _fit_options(report: Report) -> dict[str, Any]:
     try:
         call: Any = ast.parse(settings["method"], mode="eval").body
         method = replace(method, **{word.arg: ast.literal_eval(word.value) for word in call.keywords})
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         raise DataError(f"{settings['method']} can't be rebuilt from the report, to refit it.") from None
     return {"method": method, "effort": ast.literal_eval(settings["effort"])}

@@ -19,7 +19,7 @@ class Finding:
     def passed(self) -> bool:
         return self.status != "failed"
 
-    def judged(self, threshold: float) -> "Finding":
+    def judged(self, threshold: float) -> Finding:
         if np.isnan(self.p_value):
             return self
         return replace(self, status="failed" if self.p_value <= threshold else "passed")

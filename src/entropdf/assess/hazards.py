@@ -103,7 +103,7 @@ class _Life:
     reached: Array  # the cumulative hazard
 
     @classmethod
-    def of(cls, curve: Curve, grid: Array) -> "_Life":
+    def of(cls, curve: Curve, grid: Array) -> _Life:
         fine = curve.refined(np.r_[grid, grid[1:] / 2 + grid[:-1] / 2])
         knots, heights = (values[fine.knots <= grid[-1]] for values in (fine.knots, fine.heights))
         reached = np.maximum.accumulate(np.maximum(-fine.logsf(knots), 0))
@@ -112,7 +112,7 @@ class _Life:
     def at(self, x: Array) -> Array:
         return np.interp(x, self.knots, self.reached)
 
-    def from_line(self, clock: Clock, ends: Array) -> "_Life":
+    def from_line(self, clock: Clock, ends: Array) -> _Life:
         """Below the first of two ages, the Weibull law through both: the fit's shape there may be chance."""
         levels, early = np.log(self.at(ends)), self.knots < ends[0]
         slope = np.diff(levels)[0] / np.diff(clock(ends))[0]
@@ -121,7 +121,7 @@ class _Life:
         log_hazards = np.r_[line + np.log(slope) + clock.log_speed(x), self.log_hazards[~early]]
         return _Life(self.knots, log_hazards, np.r_[np.exp(line), self.reached[~early]])
 
-    def unpaused(self, clock: Clock, start: float, share: float) -> "_Life":
+    def unpaused(self, clock: Clock, start: float, share: float) -> _Life:
         """Past `start`, each e-fold of age adds at least this share. No factor could lift a hazard of 0."""
         x, least = self.knots.clip(start), share * self.at(np.array(start))
         floor = np.where(self.knots > start, np.log(least) + clock.log_speed(x), -np.inf)

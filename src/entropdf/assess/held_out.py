@@ -58,7 +58,7 @@ class HeldOut:
     log_widths: Array  # a point mass is scored as a density this wide, and a count or a level as 1 wide
 
     @classmethod
-    def of(cls, rows: Measurements, columns: tuple[Column, ...], folds: int, rng: Generator) -> "HeldOut":
+    def of(cls, rows: Measurements, columns: tuple[Column, ...], folds: int, rng: Generator) -> HeldOut:
         """In several dimensions only the rows without a censored or missing cell are scored."""
         usable = (rows.lower == rows.upper).all(1) | (len(rows.names) == 1)
         scored = rng.permutation(np.flatnonzero(usable))[:MAX_SCORED_ROWS]
@@ -136,7 +136,7 @@ class HeldOut:
                     baseline(points[folds != fold], weights[folds != fold], points[folds == fold])
                     for fold in range(self.folds[-1] + 1)
                 ]
-            except (np.linalg.LinAlgError, ValueError):  # too few rows for a covariance
+            except np.linalg.LinAlgError, ValueError:  # too few rows for a covariance
                 continue
             scores[name] = np.hstack(parts) - np.log(scale).sum() + shares
         return scores

@@ -31,7 +31,7 @@ class Pool:
     contrasts: Array  # (1 + permutations, points): each gives a difference of means. The true split is first
 
     @classmethod
-    def of(cls, uniform: Uniform, sizes: tuple[int, int], rng: Generator) -> "Pool":
+    def of(cls, uniform: Uniform, sizes: tuple[int, int], rng: Generator) -> Pool:
         rows = uniform.rows[~np.isnan(uniform.rows).any(1)][: sizes[0]]
         draws = uniform.draws[: np.clip(sizes[1] // sizes[0] * len(rows), 1000, sizes[1])]
         split = np.r_[np.full(len(rows), 1 / len(rows)), np.full(len(draws), -1 / len(draws))]

@@ -1,6 +1,6 @@
 """Random changes to a joint law, of the size that its rows leave open.
 
-The columns' normal scores are cut into soft patches by a normal mixture. Each patch's mass, mean and covariance
+A normal mixture cuts the columns' normal scores into soft patches. Each patch's mass, mean and covariance
 then move by their standard errors, which is to multiply the density by the exponential of a quadratic.
 """
 
@@ -29,7 +29,7 @@ class LocalTilts:
     bends: Array
 
     @classmethod
-    def drawn(cls, patches: StudentMixture, rows: Array, contrasts: bool, rng: Generator) -> "LocalTilts":
+    def drawn(cls, patches: StudentMixture, rows: Array, contrasts: bool, rng: Generator) -> LocalTilts:
         """One tilt for each number of `rows`. With `contrasts`, what all patches share is left out."""
         dim, roots = patches.dim, np.sqrt(patches.weights)
         noise = rng.normal(size=(len(rows), len(roots), dim + 1, dim + 1))
@@ -40,7 +40,7 @@ class LocalTilts:
         square = noise[..., 1:, 1:] * moving[:, :, None] * moving[:, None]
         return cls(patches, noise[..., 0, 0], noise[..., 0, 1:] * moving, (square + square.mT) / np.sqrt(8))
 
-    def marginal(self, columns: Sequence[int]) -> "LocalTilts":
+    def marginal(self, columns: Sequence[int]) -> LocalTilts:
         """The mean of each tilt, given these columns."""
         patches = self.patches.marginal(columns)
         whitened = np.linalg.solve(self.patches.roots, self.patches.shapes[:, :, list(columns)])

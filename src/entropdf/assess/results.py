@@ -28,7 +28,9 @@ def table(rows: Sequence[Sequence[str]]) -> str:
     lines = []
     for *cells, last in rows:
         wrapped = textwrap.wrap(last, max(WIDTH - sum(widths), 30))
-        lines.append("".join(map(str.ljust, cells, widths)) + ("\n" + " " * sum(widths)).join(wrapped))
+        lines.append(
+            "".join(map(str.ljust, cells, widths, strict=True)) + ("\n" + " " * sum(widths)).join(wrapped)
+        )
     return "\n".join(line.rstrip() for line in lines)
 
 

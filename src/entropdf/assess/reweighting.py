@@ -30,7 +30,7 @@ class Alone:
     seen: Array  # at each score, the share of the values that are known
 
     @classmethod
-    def of(cls, column: Column, evidence: Evidence, count: int, rng: Generator) -> "Alone":
+    def of(cls, column: Column, evidence: Evidence, count: int, rng: Generator) -> Alone:
         own, cells = evidence.curve, evidence.cells
         assert own
         curves, x = plausible_curves(column, own, evidence, count, rng), own.from_scores(_SCORES)
@@ -48,8 +48,8 @@ class Alone:
         middles = self.own.off_bounds(np.mean(self.column.cell_around(x), 0))
         return self.own.normal_scores(middles)[0].clip(-1e3, 1e3)
 
-    def following(self, shifts: Array) -> "Alone":
-        """With the curves in the order of these shifts, so that a column moves with those that it is tied to."""
+    def following(self, shifts: Array) -> Alone:
+        """With the curves in the order of these shifts, so that tied columns move together."""
         levels = self.own.from_scores(np.linspace(-2, 2, 9))
         order = np.argsort([-curve.cdf(levels).sum() for curve in self.curves])[shifts.argsort().argsort()]
         return replace(self, curves=[self.curves[k] for k in order], ratios=self.ratios[:, order])
@@ -64,7 +64,7 @@ class Reweighting:
     given: tuple[tuple[Alone, float], ...] = ()
 
     @classmethod
-    def of(cls, density: Density, count: int, rng: Generator) -> "Reweighting":
+    def of(cls, density: Density, count: int, rng: Generator) -> Reweighting:
         evidence = [_evidence(density, j) for j in range(density.dim)]
         free = [Alone.of(*pair, count, rng) for pair in zip(density.columns, evidence, strict=True)]
         scores = np.column_stack(
@@ -85,7 +85,7 @@ class Reweighting:
 
     def derived(
         self, kept: Sequence[int], fixed: Sequence[int] = (), values: Sequence[float] = ()
-    ) -> "Reweighting":
+    ) -> Reweighting:
         """Of the kept columns, given values of the fixed ones."""
         columns = [*kept, *fixed, *range(len(self.free), len(self.free) + len(self.given))]
         given = *((self.free[j], value) for j, value in zip(fixed, values, strict=True)), *self.given

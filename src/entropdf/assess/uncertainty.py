@@ -24,7 +24,7 @@ class Uncertainty:
     replicates: tuple[Density, ...]
 
     @classmethod
-    def of(cls, density: Density, rng: Any = 0, replicates: int | None = None) -> "Uncertainty":
+    def of(cls, density: Density, rng: Any = 0, replicates: int | None = None) -> Uncertainty:
         """From a fitted or loaded density alone."""
         if density.report.derived:
             raise DataError(

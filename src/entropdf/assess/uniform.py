@@ -28,7 +28,7 @@ class Uniform:
     cdfs: tuple[Callable[[Array, int], Array], ...]
 
     @classmethod
-    def of(cls, density: Density, rows: Measurements, rng: Generator) -> "Uniform":
+    def of(cls, density: Density, rows: Measurements, rng: Generator) -> Uniform:
         """A rounded or censored value, or one with a cell, goes to a random place in its share of [0, 1]."""
         observed = standardise(rows, density.columns, np.ones(len(rows)), rounding(rows, density.columns))
         lower, upper = observed.intervals()

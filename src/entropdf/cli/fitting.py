@@ -40,7 +40,7 @@ class Pictures:
     plot: Annotated[Path | None, option("IMAGE", "Draw the fit, as .png, .svg or .pdf.")] = None
     report: Annotated[Path | None, option("PAGE.html", "Write a self-contained report.")] = None
 
-    def write(self, density: "Density", rows: Any, **report_options: Any) -> None:
+    def write(self, density: Density, rows: Any, **report_options: Any) -> None:
         if self.plot:
             save_figure(entropdf.plot(density, rows), self.plot)
         if self.report:
@@ -49,7 +49,7 @@ class Pictures:
             note(f"Wrote {self.report}")
 
 
-def save_figure(figure: "Figure", path: Path) -> None:
+def save_figure(figure: Figure, path: Path) -> None:
     with atomic_path(path) as scratch:
         figure.savefig(scratch, format=path.suffix[1:].lower(), dpi=200)
     note(f"Wrote {path}")

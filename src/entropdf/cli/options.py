@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from entropdf import Density
     from entropdf.data.column import Column
 
-Value = TypeVar("Value")
 Texts = list[str] | None
 
 
@@ -131,7 +130,7 @@ def _span(text: str) -> tuple[float | None, ...]:
     return tuple(None if end.lower() in ("", "none") else number(end) for end in ends)
 
 
-def per_column(texts: Texts, convert: Callable[[str], Value]) -> dict[str, Value] | Value | None:
+def per_column[Value](texts: Texts, convert: Callable[[str], Value]) -> dict[str, Value] | Value | None:
     """A lone VALUE, or a dict from NAME=VALUE. A name may itself hold an equals sign."""
     if not texts:
         return None
@@ -143,7 +142,7 @@ def per_column(texts: Texts, convert: Callable[[str], Value]) -> dict[str, Value
     return values
 
 
-def column_values(density: "Density", texts: Texts, flag: str) -> dict[str, Any]:
+def column_values(density: Density, texts: Texts, flag: str) -> dict[str, Any]:
     """Numbers or labels for some of a model's columns. Where it has only one, the name may be left out."""
     pairs = [_name_and_value(density, text, flag) for text in texts or ()]
     names = [column_names(density, [name])[0] for name, _ in pairs]
@@ -153,7 +152,7 @@ def column_values(density: "Density", texts: Texts, flag: str) -> dict[str, Any]
     return {name: _value(columns[name], text) for name, (_, text) in zip(names, pairs, strict=True)}
 
 
-def _name_and_value(density: "Density", text: str, flag: str) -> tuple[str, str]:
+def _name_and_value(density: Density, text: str, flag: str) -> tuple[str, str]:
     """Both may hold an equals sign, as in income=<=50K."""
     if density.dim == 1 and ("=" not in text or text in density.columns[0].labels):
         return density.names[0], text
@@ -163,7 +162,7 @@ def _name_and_value(density: "Density", text: str, flag: str) -> tuple[str, str]
     return next((split for split in reversed(splits) if split[0] in density.names), splits[0])
 
 
-def _value(column: "Column", text: str) -> Any:
+def _value(column: Column, text: str) -> Any:
     from entropdf.data.files.words import as_flag
     from entropdf.data.labels import BOOLEANS
 
@@ -183,7 +182,7 @@ def no_order(name: str, what: str) -> DataError:
     )
 
 
-def column_names(density: "Density", keys: Texts) -> list[str]:
+def column_names(density: Density, keys: Texts) -> list[str]:
     from entropdf.data.files.selection import find_column
 
     names = [find_column(density.names, key) for key in keys or ()]
@@ -192,7 +191,7 @@ def column_names(density: "Density", keys: Texts) -> list[str]:
     return names
 
 
-def part_of(whole: "Density", columns: Texts, given: Texts) -> "Density":
+def part_of(whole: Density, columns: Texts, given: Texts) -> Density:
     """The density of the chosen columns, given the values of others."""
     values, names = column_values(whole, given, "--given"), column_names(whole, columns)
     if both := [name for name in names if name in values]:
@@ -201,7 +200,7 @@ def part_of(whole: "Density", columns: Texts, given: Texts) -> "Density":
     return part.marginal(names) if names else part
 
 
-def load_part(model: Path, columns: Texts, given: Texts) -> "Density":
+def load_part(model: Path, columns: Texts, given: Texts) -> Density:
     whole = entropdf.load(model)
     part = part_of(whole, columns, given)
     note_additions(part, whole)

@@ -19,7 +19,7 @@ def note(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
-def note_additions(part: "Density", whole: "Density") -> None:
+def note_additions(part: Density, whole: Density) -> None:
     """What taking a marginal or a conditional added to the report, such as that it extrapolates."""
     for text in part.report.notes[len(whole.report.notes) :]:
         note(f"Note: {text}")

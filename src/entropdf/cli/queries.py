@@ -37,7 +37,7 @@ class Doubt:
     seed: Seed = 0
     scheduler: Scheduler = None
 
-    def bracket(self, whole: "Density", columns: Texts, given: Texts) -> "Bracket | None":
+    def bracket(self, whole: Density, columns: Texts, given: Texts) -> Bracket | None:
         from entropdf.assess.answers import bracket_of
 
         if self.no_interval:
@@ -50,7 +50,7 @@ class Doubt:
         with cluster(self.scheduler):
             return bracket_of(whole, lambda other: part_of(other, columns, given), self.level, self.seed)
 
-    def say(self, questions: list[str], answers: list["Answer"], density: "Density") -> None:
+    def say(self, questions: list[str], answers: list[Answer], density: Density) -> None:
         heading = "" if answers[0].texts()[1] == "" else f"{100 * self.level:g}% interval"
         lines = [
             (question, *answer.texts(), "beyond the data" * answer.beyond_data)
@@ -138,7 +138,7 @@ def probability(
         note(f"Note: the numerical error of the value is at most {error:.1g}.")
 
 
-def _check_event(density: "Density", limited: set[str], exact: dict[str, Any]) -> None:
+def _check_event(density: Density, limited: set[str], exact: dict[str, Any]) -> None:
     for column in density.columns:
         name = column.name
         if name in limited and column.labels:

@@ -60,7 +60,7 @@ def evaluate(
         note(f"Note: {text}")
 
 
-def file_columns(source: str, density: "Density", read: Texts, reading: Reading) -> tuple[str, ...]:
+def file_columns(source: str, density: Density, read: Texts, reading: Reading) -> tuple[str, ...]:
     """The names under which a file holds the model's columns."""
     from entropdf.cli.tables import csv_name
     from entropdf.data.files import ReadOptions, open_table
@@ -73,7 +73,7 @@ def file_columns(source: str, density: "Density", read: Texts, reading: Reading)
     return tuple(read or density.names)
 
 
-def _scored(table: "TableFile", density: "Density", extras: list[str]) -> Iterator["RecordBatch"]:
+def _scored(table: TableFile, density: Density, extras: list[str]) -> Iterator[RecordBatch]:
     import numpy as np
     import pyarrow as pa
 
@@ -113,7 +113,7 @@ def _scored(table: "TableFile", density: "Density", extras: list[str]) -> Iterat
             note(f"Note: {name!r} has labels that the model never saw: {listed(list(map(repr, unseen)))}.")
 
 
-def _has_limits(column: "Array") -> bool:
+def _has_limits(column: Array) -> bool:
     from entropdf.data.cells import undressed
     from entropdf.data.files.arrow import distinct_cells, is_text
 
@@ -137,7 +137,7 @@ def sample(
     write_table(_drawn(load_part(model, columns, given), count, seed, unrounded), output)
 
 
-def _drawn(density: "Density", count: int, seed: int | None, unrounded: bool) -> Iterator["RecordBatch"]:
+def _drawn(density: Density, count: int, seed: int | None, unrounded: bool) -> Iterator[RecordBatch]:
     import numpy as np
 
     from entropdf.data.files.arrow import numpy_batch

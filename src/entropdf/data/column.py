@@ -158,7 +158,7 @@ class Column(Record, saved=f"continuous: {_KEYS}"):
         rounded = self.wrap(np.round(self.seen[0] + self.grid * steps, decimals)).clip(self.low, self.high)
         return _whole(np.where(kept, x, rounded), self.grid, *self.seen, *self.atoms)
 
-    def within(self, side: Array) -> "Column":
+    def within(self, side: Array) -> Column:
         """The column bounded by two model coordinates. An end at a known value comes back exactly."""
         ends = self.to_user(side)
         for known in np.array([[0.0, 0.0], self.seen, [self.low, self.high]]):

@@ -159,7 +159,7 @@ def _pair(pair: Any, what: str) -> tuple[float, float]:
     try:
         low, high = pair
         low, high = -np.inf if low is None else float(low), np.inf if high is None else float(high)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise DataError(f"{what} must be a pair (low, high) of numbers or None, not {pair!r}.") from None
     if not low < high:
         raise DataError(f"{what} must have low below high, not {pair!r}.")

@@ -40,7 +40,7 @@ class Dependence:
     drift: str = ""  # why no one law holds all along the rows
 
     @classmethod
-    def of(cls, trace: Trace, rows: float) -> "Dependence":
+    def of(cls, trace: Trace, rows: float) -> Dependence:
         """`rows` is what all of them would be worth if they were independent."""
         found = _in_order(trace)
         if trace.spread.groups is not None:

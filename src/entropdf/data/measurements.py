@@ -33,7 +33,7 @@ class Measurements:
     weightless_rows: int = 0
 
     @staticmethod
-    def joined(parts: Sequence["Measurements"]) -> "Measurements":
+    def joined(parts: Sequence[Measurements]) -> Measurements:
         """The parts' rows, one after another."""
         labels = united(parts[0].names, [part.labels for part in parts])
         parts = [part.relabelled(labels) for part in parts]
@@ -53,7 +53,7 @@ class Measurements:
         """The rows' weights or counts, which are 1 where none were given."""
         return np.ones(len(self)) if (values := getattr(self, name)) is None else values
 
-    def relabelled(self, labels: Sequence[Labels]) -> "Measurements":
+    def relabelled(self, labels: Sequence[Labels]) -> Measurements:
         """With codes of other labels. A label that is not among those becomes -1."""
         lower = upper = self.lower
         if changed := [j for j, own in enumerate(self.labels) if own and own != labels[j]]:
@@ -74,7 +74,7 @@ class Measurements:
         upper = upper if changed else self.upper
         return replace(self, lower=lower, upper=upper, kinds=kinds, labels=tuple(labels))
 
-    def select(self, columns: list[int]) -> "Measurements":
+    def select(self, columns: list[int]) -> Measurements:
         """Some columns, in that order."""
         lower, upper = self.lower[:, columns], self.upper[:, columns]
         changes: dict[str, Any] = {
@@ -103,7 +103,7 @@ class Measurements:
     def row_number(self, position: Any) -> Any:
         return position if self.row_numbers is None else self.row_numbers[position]
 
-    def random_half(self, seed: int) -> "Measurements":
+    def random_half(self, seed: int) -> Measurements:
         """Unlike a bootstrap sample, it has no repeated rows for a fit to take for point masses.
 
         Where a column would be constant in it, as a rare flag may, it gets one more row, which differs.
@@ -114,7 +114,7 @@ class Measurements:
         first = values[np.isnan(values).argmin(0), np.arange(len(self.names))]
         return self.rows(np.union1d(order[:count], order[(np.abs(values - first) > 0).argmax(0)]))
 
-    def rows(self, which: Array) -> "Measurements":
+    def rows(self, which: Array) -> Measurements:
         lower = self.lower[which]
         of_rows = {name: values[which] for name in _OF_ROWS if (values := getattr(self, name)) is not None}
         return replace(

@@ -34,13 +34,13 @@ class Observations:
     inspected: tuple[str, ...] = ()  # the columns whose values are the ends of their cells
     copies: int = 0  # how many rows were folded into the weight of an identical one
     # Of streamed data, the rows outside this sample. Each runs a function on its own `Observations`.
-    rest: tuple[Callable[[Callable[["Observations"], Any]], Any], ...] = ()
+    rest: tuple[Callable[[Callable[[Observations], Any]], Any], ...] = ()
     rest_rows: int = 0
     checkpoint: Path | None = None  # where a long fit keeps its progress
     fingerprint: str = ""  # of the data and the settings, which a checkpoint must match
 
     @classmethod
-    def of_points(cls, columns: Sequence[Column], z: Array, weights: Array) -> "Observations":
+    def of_points(cls, columns: Sequence[Column], z: Array, weights: Array) -> Observations:
         """Exact rows that are already in model coordinates."""
         fences = np.tile([-np.inf, np.inf], (len(columns), 1))
         return cls(tuple(columns), z, z, np.zeros_like(z), weights, fences)
@@ -72,7 +72,7 @@ class Observations:
         """Which rows have a cell outside the fences."""
         return np.asarray(((self.upper < self.fences[:, 0]) | (self.lower > self.fences[:, 1])).any(1))
 
-    def rows(self, which: Array) -> "Observations":
+    def rows(self, which: Array) -> Observations:
         lower = self.lower[which]
         upper = lower if self.upper is self.lower else self.upper[which]
         of_rows: dict[str, Any] = {
@@ -80,7 +80,7 @@ class Observations:
         }
         return replace(self, lower=lower, upper=upper, **of_rows)
 
-    def shuffled(self, rng: Generator) -> "Observations":
+    def shuffled(self, rng: Generator) -> Observations:
         """In random order, but for each block's rows, which stay together."""
         order = rng.permutation(len(self.weights))
         if self.blocks is not None:
@@ -88,7 +88,7 @@ class Observations:
             order = order[np.argsort(rng.permutation(len(labels))[which], kind="stable")]
         return self.rows(order)
 
-    def column(self, j: int) -> "Observations":
+    def column(self, j: int) -> Observations:
         """One column, without the rows that say nothing about it."""
         lower, upper, blur = (array[:, [j]] for array in (self.lower, self.upper, self.blur))
         windows = (

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial, reduce
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -21,14 +21,13 @@ from entropdf.data.table import ColumnKey
 from entropdf.errors import DataError
 from entropdf.progress import progress
 
-Result = TypeVar("Result")
 # Runs a function on the rows of one bucket, wherever they are, and returns its result.
 Bucket = Callable[[Callable[[Measurements], Any]], Any]
 
 
 class Parts(ABC):
     @abstractmethod
-    def fold(
+    def fold[Result](
         self, function: Callable[[Measurements], Result], join: Callable[[Result, Result], Result]
     ) -> Result:
         """Apply `function` to each part, and join the results in order."""
@@ -62,7 +61,7 @@ class FileParts(Parts):
                 first_row += len(table.values)
                 advance(len(table.values))
 
-    def fold(
+    def fold[Result](
         self, function: Callable[[Measurements], Result], join: Callable[[Result, Result], Result]
     ) -> Result:
         return reduce(join, map(function, self._parts("Reading")))
@@ -105,7 +104,7 @@ class DaskParts(Parts):
             for index, block in enumerate(blocks)
         ]
 
-    def fold(
+    def fold[Result](
         self, function: Callable[[Measurements], Result], join: Callable[[Result, Result], Result]
     ) -> Result:
         results = [self._task(function)(part) for part in self._parts]

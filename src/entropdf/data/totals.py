@@ -28,7 +28,7 @@ class Totals:
     trace: Trace
 
     @classmethod
-    def of(cls, data: Measurements) -> "Totals":
+    def of(cls, data: Measurements) -> Totals:
         cells = np.zeros((4, len(data.names)))
         counts = data.each("counts")
         digest = hashlib.sha256(np.ascontiguousarray(data.lower).data)
@@ -70,7 +70,7 @@ class Totals:
             Trace.of(data),
         )
 
-    def __add__(self, other: "Totals") -> "Totals":
+    def __add__(self, other: Totals) -> Totals:
         return Totals(
             self.rows + other.rows,
             self.lines + other.lines,

@@ -18,15 +18,15 @@ class Trace:
     stride: int = 1
 
     @classmethod
-    def of(cls, data: Measurements) -> "Trace":
+    def of(cls, data: Measurements) -> Trace:
         return cls(data, data)._shortened()
 
-    def __add__(self, other: "Trace") -> "Trace":
+    def __add__(self, other: Trace) -> Trace:
         stride = max(self.stride, other.stride)
         spread = Measurements.joined([_every(one.spread, stride // one.stride) for one in (self, other)])
         return Trace(Measurements.joined([self.close, other.close]), spread, stride)._shortened()
 
-    def _shortened(self) -> "Trace":
+    def _shortened(self) -> Trace:
         if len(self.close) <= ROWS and len(self.spread) <= ROWS:
             return self
         step, groups = 2 ** int(np.ceil(np.log2(max(len(self.spread) / ROWS, 1)))), self.close.groups

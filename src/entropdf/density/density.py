@@ -54,7 +54,7 @@ class Density(Model, saved="density: columns law report tilted evidence"):
         return {c.name: c.labels or c.atoms for c in self.columns if c.kind == "category"}
 
     @property
-    def formula(self) -> "Formula":
+    def formula(self) -> Formula:
         """The model as a reference q, constraints gi and multipliers λi. Print it to see the links."""
         from entropdf.density.formula import Formula
 
@@ -146,7 +146,7 @@ class Density(Model, saved="density: columns law report tilted evidence"):
         """The differential entropy, -E[logpdf], in nats."""
         return entropy(self)
 
-    def marginal(self, columns: ColumnKey | Sequence[ColumnKey]) -> "Density":
+    def marginal(self, columns: ColumnKey | Sequence[ColumnKey]) -> Density:
         """The density of some columns, in the order given."""
         from entropdf.density.marginals import project
 
@@ -155,7 +155,7 @@ class Density(Model, saved="density: columns law report tilted evidence"):
         what = f"the marginal of {', '.join(self.names[j] for j in kept)}"
         return self._derived(kept, what, *project(self, kept, self.report.normaliser_error))
 
-    def conditional(self, given: Mapping[Any, Any]) -> "Density":
+    def conditional(self, given: Mapping[Any, Any]) -> Density:
         """The density of the other columns, given the values of some: `conditional({"hs": 4.0})`."""
         from entropdf.density.conditioning import condition, given_value
 
@@ -167,12 +167,12 @@ class Density(Model, saved="density: columns law report tilted evidence"):
                 "Every column is given, so none is left to have a density. Use `pdf` for a point."
             )
         columns = [self.columns[j] for j in fixed]
-        values = np.array(list(map(given_value, columns, given.values())))
+        values = np.array(list(map(given_value, columns, given.values(), strict=True)))
         stated = ", ".join(f"{c.name} = {c.text(x)}" for c, x in zip(columns, values, strict=True))
         found = condition(self, fixed, values, self.report.effective_rows)
         return self._derived(free, f"the conditional given {stated}", *found)
 
-    def probability(self, lower: Any = None, upper: Any = None) -> "Probability":
+    def probability(self, lower: Any = None, upper: Any = None) -> Probability:
         """The mass of the box lower ≤ X ≤ upper, with `.value` and `.error`.
 
         Each end is a value for every column or a dict of some; None is no limit.
@@ -181,7 +181,7 @@ class Density(Model, saved="density: columns law report tilted evidence"):
 
         return probability(self, lower, upper)
 
-    def region(self, mass: float) -> "Region":
+    def region(self, mass: float) -> Region:
         """The smallest region that holds `mass`."""
         from entropdf.density.region import Region
 
@@ -192,7 +192,7 @@ class Density(Model, saved="density: columns law report tilted evidence"):
         rows, shape = points.as_points(x, self.columns)
         return self._levels.mass_above(points.log_height(self.columns, self.law, rows)).reshape(shape)[()]
 
-    def triangular(self, order: Sequence[ColumnKey] | None = None) -> "Triangular":
+    def triangular(self, order: Sequence[ColumnKey] | None = None) -> Triangular:
         """A stand-in with an exact Rosenblatt map (`to_normal`, `from_normal`), in the order given.
 
         The default is the columns' own order. "best" picks one in which the stand-in comes closest.
@@ -244,7 +244,7 @@ class Density(Model, saved="density: columns law report tilted evidence"):
         return moments(self)
 
     @cached_property
-    def _levels(self) -> "Levels":
+    def _levels(self) -> Levels:
         from entropdf.density.region import Levels
 
         return Levels.of(self)
@@ -258,7 +258,7 @@ class Density(Model, saved="density: columns law report tilted evidence"):
             )
         return self.law
 
-    def _derived(self, kept: Sequence[int], what: str, law: Law, error: float, notes: list[str]) -> "Density":
+    def _derived(self, kept: Sequence[int], what: str, law: Law, error: float, notes: list[str]) -> Density:
         report = replace(
             self.report,
             summary=f"{what}, from {self.report.summary}",

@@ -36,7 +36,7 @@ class Evidence(Record, saved="evidence: cells curve parameters censored times fr
         dependence: Dependence,
         j: int,
         rows: float,
-    ) -> "Evidence":
+    ) -> Evidence:
         """`data` is column j alone. `rows` is what they would be worth if they were independent."""
         level, spread, shape = dependence.times[:, j]
         size = min(max(rows / shape, 3), rows)
@@ -45,7 +45,7 @@ class Evidence(Record, saved="evidence: cells curve parameters censored times fr
         return cls(cells, curve, parameters, not data.exact.all(), times, dependence.freedom)
 
     @classmethod
-    def of_curve(cls, column: Column, curve: Curve, rows: float) -> "Evidence":
+    def of_curve(cls, column: Column, curve: Curve, rows: float) -> Evidence:
         """In place of data that were not kept: rows that follow the curve."""
         count = int(np.clip(rows, 20, 20_000))
         z = np.mean(column.cell_around(curve.ppf((np.arange(count) + 0.5) / count)), 0)

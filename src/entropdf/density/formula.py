@@ -37,7 +37,7 @@ class Formula:
     model: Tilted
 
     @classmethod
-    def of_links(cls, columns: tuple[Column, ...], law: Law) -> "Formula":
+    def of_links(cls, columns: tuple[Column, ...], law: Law) -> Formula:
         return cls(columns, Tilted(reference := law.untilted(), _LinksTilt(law, reference), np.ones(1), 0.0))
 
     @property

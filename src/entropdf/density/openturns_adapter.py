@@ -22,7 +22,7 @@ MAX_SUPPORT = 10_000_000
 RANKED_DRAWS = 2**16
 
 
-def to_openturns(density: "Density", names: Any = None) -> Any:
+def to_openturns(density: Density, names: Any = None) -> Any:
     if density.kinds == ("category",):
         levels = np.array(density.columns[0].atoms)
         finite = getattr(ot, "FiniteDiscreteDistribution", ot.UserDefined)  # its name in older releases
@@ -38,11 +38,11 @@ def to_openturns(density: "Density", names: Any = None) -> Any:
 class _Adapter(ot.PythonDistribution):
     """OpenTURNS asks for draws in bulk, and for everything else one point at a time."""
 
-    def __init__(self, density: "Density") -> None:
+    def __init__(self, density: Density) -> None:
         super().__init__(density.dim)
         self.density = density
 
-    def __deepcopy__(self, memo: Any) -> "_Adapter":
+    def __deepcopy__(self, memo: Any) -> _Adapter:
         return self  # OpenTURNS copies freely, and this never changes
 
     def _range(self, ends: Array) -> Any:
@@ -147,7 +147,7 @@ class _Multivariate(_Adapter):
 class _Joint(ot.Distribution):
     """Answers what OpenTURNS never asks of a Python law, but integrates slowly, one point at a time."""
 
-    def __init__(self, law: "_Multivariate | _Joint") -> None:
+    def __init__(self, law: _Multivariate | _Joint) -> None:
         super().__init__(law)
         self.density: Density = law.density
 

@@ -28,7 +28,7 @@ class Levels:
     points: Array  # in the user's units, in the same order
 
     @classmethod
-    def of(cls, model: Model) -> "Levels":
+    def of(cls, model: Model) -> Levels:
         if not isinstance(law := model.law, Curve):
             return cls.from_points(model, model._draws, np.ones(len(model._draws)))
         knots = np.interp(np.arange(0, len(law.knots) - 0.99, 1 / 32), np.arange(len(law.knots)), law.knots)
@@ -37,7 +37,7 @@ class Levels:
         return cls.from_points(model, middles[:, None], np.diff(knots) * np.exp(law.log_density(middles)))
 
     @classmethod
-    def from_points(cls, model: Model, z: Array, weights: Array) -> "Levels":
+    def from_points(cls, model: Model, z: Array, weights: Array) -> Levels:
         x = to_user(model.columns, z)
         heights = log_height(model.columns, model.law, x)
         order = np.argsort(heights)
@@ -84,7 +84,7 @@ class Region:
     _inside: Array  # points that are known to lie inside
 
     @classmethod
-    def of(cls, model: Model, common: Levels, mass: float) -> "Region":
+    def of(cls, model: Model, common: Levels, mass: float) -> Region:
         if not 0 < mass < 1:
             raise DataError(f"The mass of a region must lie between 0 and 1, not {mass!r}.")
         levels = common if model.dim == 1 or 1 - mass >= COUNTED else _far_levels(model, 1 - mass)

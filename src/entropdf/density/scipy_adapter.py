@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from entropdf.density.density import Density
 
 
-def to_scipy(density: "Density") -> Any:
+def to_scipy(density: Density) -> Any:
     if density.dim > 1:
         return _Multivariate(density)
     if density.kinds == ("continuous",):
@@ -35,7 +35,7 @@ def _generator(random_state: Any) -> np.random.Generator:
 class _Univariate:
     """What a continuous and a discrete law share."""
 
-    def __init__(self, density: "Density", **parameters: Any) -> None:
+    def __init__(self, density: Density, **parameters: Any) -> None:
         column = density.columns[0]
         ends: tuple[float, ...]
         if column.kind == "continuous":  # its cdf is 0 at its lower end, so a mass there must lie just inside
@@ -97,7 +97,7 @@ class _Continuous(_Univariate, stats.rv_continuous):
 
 
 class _Count(_Univariate, stats.rv_discrete):
-    def __new__(cls, *_: Any, **__: Any) -> "_Count":
+    def __new__(cls, *_: Any, **__: Any) -> _Count:
         return object.__new__(cls)  # SciPy's own takes no further argument
 
     def _pmf(self, k: Array) -> Array:
@@ -112,7 +112,7 @@ class _Frozen(rv_frozen):
 
     family: type[_Univariate]
 
-    def __init__(self, density: "Density") -> None:
+    def __init__(self, density: Density) -> None:
         self.family.__init__(self, density)
         super().__init__(self.family(density))
 
@@ -131,7 +131,7 @@ class _FrozenCount(_Frozen, _Count):
 class _Multivariate:
     """The calls of a frozen `multivariate_normal`. SciPy has no public base class for them."""
 
-    def __init__(self, density: "Density") -> None:
+    def __init__(self, density: Density) -> None:
         self.density, self.dim = density, density.dim
         self.pdf, self.logpdf, self.entropy = density.pdf, density.logpdf, density.entropy
         if "continuous" not in density.kinds:

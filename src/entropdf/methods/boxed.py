@@ -76,7 +76,8 @@ def finish(
         model, error = by_sobol(model, points, ends, rng)
         law = model
     sides = ", ".join(
-        f"{side.name} from {side.low:g} to {side.high:g}" for side in map(Column.within, data.columns, ends)
+        f"{side.name} from {side.low:g} to {side.high:g}"
+        for side in map(Column.within, data.columns, ends, strict=True)
     )
     notes = [f"The density is 0 outside its box: {sides}. `bounds` sets the box."]
     if data.size < FEW_ROWS_PER_PARAMETER * parameters:

@@ -77,7 +77,7 @@ class SlicedNormal(Method):
                 return finished(one)
         return finished(last)
 
-    def _search(self, sample: "_Sample", most: int, patience: int) -> list["_Candidate"]:
+    def _search(self, sample: _Sample, most: int, patience: int) -> list[_Candidate]:
         found: list[_Candidate] = []
         dim, first, try_full = sample.data.dim, self.degree or 1, self.full is not False
         with progress("Fitting the polynomial") as advance:

@@ -23,7 +23,7 @@ class Inputs(Record, saved="inputs: centres spreads reach"):
     reach: Array  # (2, dim): the range of the compressed values in the data
 
     @classmethod
-    def of(cls, x: Array) -> "Inputs":
+    def of(cls, x: Array) -> Inputs:
         low, centres, high = np.quantile(x, [0.1, 0.5, 0.9], axis=0)
         spreads = np.maximum((high - low) / 2.56, 1e-3 * x.std(0)) + 1e-300
         spreads = np.where(high > low, spreads, x.std(0) + (x.std(0) == 0))  # as for a rare flag

@@ -57,7 +57,7 @@ class Curve(Law, Warp, saved="curve: knots heights left right"):
     right: Tail | None
 
     @classmethod
-    def normalised(cls, knots: Array, heights: Array, left: Tail | None, right: Tail | None) -> "Curve":
+    def normalised(cls, knots: Array, heights: Array, left: Tail | None, right: Tail | None) -> Curve:
         return cls(knots, heights - np.log(cls(knots, heights, left, right).mass), left, right)
 
     @property
@@ -73,7 +73,7 @@ class Curve(Law, Warp, saved="curve: knots heights left right"):
         return -np.inf if self.left else self.knots[0], np.inf if self.right else self.knots[-1]
 
     @cached_property
-    def mirror(self) -> "Curve":
+    def mirror(self) -> Curve:
         return Curve(-self.knots[::-1], self.heights[::-1], self.right, self.left)
 
     @cached_property
@@ -179,7 +179,7 @@ class Curve(Law, Warp, saved="curve: knots heights left right"):
             x = np.where(on_bound, self.ppf(np.where(x == self.knots[0], 1e-3, 1 - 1e-3)), x)
         return x
 
-    def scaled(self, edges: Array, log_factors: Array) -> "Curve":
+    def scaled(self, edges: Array, log_factors: Array) -> Curve:
         """Times a factor between each two edges, normalised again. The outer factors go on past the ends."""
         inner = edges[1:-1][
             (np.diff(log_factors) != 0) & (edges[1:-1] > self.knots[0]) & (edges[1:-1] < self.knots[-1])
@@ -192,7 +192,7 @@ class Curve(Law, Warp, saved="curve: knots heights left right"):
         order = np.argsort(knots, kind="stable")
         return Curve.normalised(knots[order], (heights + log_factors[pieces])[order], self.left, self.right)
 
-    def refined(self, points: Array) -> "Curve":
+    def refined(self, points: Array) -> Curve:
         """The same curve, with knots at those of the points that lie between its ends."""
         new = np.setdiff1d(points[(points > self.knots[0]) & (points < self.knots[-1])], self.knots)
         places = self.knots.searchsorted(new)

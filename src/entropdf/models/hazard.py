@@ -21,7 +21,7 @@ class Clock:
     end: float
 
     @classmethod
-    def of(cls, edges: Array) -> "Clock":
+    def of(cls, edges: Array) -> Clock:
         """From the ends of the support, and the data between them. With no bound, age starts far back."""
         return cls(edges[0] if np.isfinite(edges[0]) else edges[1] - 3 * (edges[-2] - edges[1]), edges[-1])
 

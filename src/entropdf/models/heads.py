@@ -85,7 +85,7 @@ class Head(Record, saved="head: layers share pieces parents"):
     def parameters(self) -> int:
         return sum(weights.size + biases.size for weights, biases in self.layers)
 
-    def member(self, index: int) -> "Head":
+    def member(self, index: int) -> Head:
         layers = tuple((weights[[index]], biases[[index]]) for weights, biases in self.layers)
         return Head(layers, self.share, self.pieces, self.parents)
 

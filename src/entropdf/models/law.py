@@ -17,7 +17,7 @@ class Part:
 
     log_mass: float
     error: float = 0.0  # one standard error, relative to the mass
-    law: "Law | None" = None  # of the columns that are not fixed, if it was asked for
+    law: Law | None = None  # of the columns that are not fixed, if it was asked for
     unsampled: float = 0.0  # the share of that law which its draws fall short of
 
 
@@ -52,7 +52,7 @@ class Law(Record, ABC):
         """The log of the mean density over each row's cells. Its ends are equal where it has none."""
         return self.logpdf(lower if upper is lower else (lower + upper) / 2)
 
-    def marginal(self, columns: Sequence[int]) -> "Law | None":
+    def marginal(self, columns: Sequence[int]) -> Law | None:
         """The law of some columns, in that order, if it has a closed form."""
         return self if list(columns) == list(range(self.dim)) else None
 
@@ -85,7 +85,7 @@ class Law(Record, ABC):
         farthest = np.log(extremes[:, : count // 10] / extremes[:, count // 10, None])
         return np.minimum(logs.mean(1), 1.4 * farthest.mean(1))
 
-    def untilted(self) -> "Law":
+    def untilted(self) -> Law:
         """The law without the networks that see several columns: the reference of its formula."""
         return self
 

@@ -68,7 +68,7 @@ class SlicedForm(Constraints, saved="sliced-form: degree centre spread mean whit
     def white(self, x: Array) -> Array:
         return (monomials((x - self.centre) / self.spread, self.degree) - self.mean) @ self.whitening
 
-    def reshaped(self, form: Array) -> "SlicedForm":
+    def reshaped(self, form: Array) -> SlicedForm:
         """uᵀ `form` u / 2, less a constant, where u is 1 followed by the white monomials."""
         shift = np.linalg.solve(self.whitening.T, np.linalg.solve(form[1:, 1:], form[0, 1:]))
         return replace(

@@ -46,9 +46,7 @@ class StudentMixture(Law, saved="student-mixture: weights means shapes dof"):
     dof: Array  # (parts,)
 
     @classmethod
-    def joined(
-        cls, shares: Sequence[float] | Array, mixtures: Sequence["StudentMixture"]
-    ) -> "StudentMixture":
+    def joined(cls, shares: Sequence[float] | Array, mixtures: Sequence[StudentMixture]) -> StudentMixture:
         weights = np.concatenate([share * one.weights for share, one in zip(shares, mixtures, strict=True)])
         means, shapes, dof = (
             np.concatenate([getattr(one, name) for one in mixtures]) for name in ("means", "shapes", "dof")
@@ -156,7 +154,7 @@ class StudentMixture(Law, saved="student-mixture: weights means shapes dof"):
             draws[rows] = self.means[part] + standard[rows] @ self.roots[part].T
         return draws
 
-    def marginal(self, columns: Sequence[int]) -> "StudentMixture":
+    def marginal(self, columns: Sequence[int]) -> StudentMixture:
         kept = list(columns)
         return StudentMixture(self.weights, self.means[:, kept], self.shapes[:, kept][:, :, kept], self.dof)
 
@@ -168,7 +166,7 @@ class StudentMixture(Law, saved="student-mixture: weights means shapes dof"):
         part = solve(rest, free) if np.isfinite(free).any() else Part(0.0, law=rest)
         return replace(part, log_mass=part.log_mass + self.marginal(fixed).logpdf(box[fixed, :1].T)[0])
 
-    def given(self, columns: Sequence[int], values: Array) -> "StudentMixture":
+    def given(self, columns: Sequence[int], values: Array) -> StudentMixture:
         """The conditional law of the other columns."""
         fixed, free = list(columns), [j for j in range(self.dim) if j not in columns]
         known, cross = self.marginal(fixed), self.shapes[:, free][:, :, fixed]

@@ -60,12 +60,12 @@ class Units:
         """`(units, points)`."""
         return activate(self.kinds, (t - self.centres[:, None]) / self.widths[:, None])[0]
 
-    def __add__(self, other: "Units") -> "Units":
+    def __add__(self, other: Units) -> Units:
         return Units(
             *(np.concatenate(pair) for pair in zip(vars(self).values(), vars(other).values(), strict=True))
         )
 
-    def pick(self, rows: Array | list[int]) -> "Units":
+    def pick(self, rows: Array | list[int]) -> Units:
         return Units(self.kinds[rows], self.centres[rows], self.widths[rows])
 
 

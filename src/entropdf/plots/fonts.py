@@ -52,6 +52,6 @@ def installed_fonts() -> list[FontEntry]:
 def _drawn(path: str, characters: frozenset[str]) -> frozenset[str]:
     try:
         font = FT2Font(path)
-    except (OSError, RuntimeError):  # removed since it was listed
+    except OSError, RuntimeError:  # removed since it was listed
         return frozenset()
     return frozenset(character for character in characters if font.get_char_index(ord(character)))

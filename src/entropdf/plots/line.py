@@ -42,7 +42,7 @@ def slots_of(density: Density) -> Slots | None:
 
 
 def level_figure(
-    density: Density, slots: Slots, observed: Observed | None, uncertainty: "Uncertainty | None", width: float
+    density: Density, slots: Slots, observed: Observed | None, uncertainty: Uncertainty | None, width: float
 ) -> Picture:
     """Levels have neither tails nor quantiles. Where they are too many to name, a second panel ranks all."""
     levels = np.array(slots.column.atoms)
@@ -78,7 +78,7 @@ def line_figure(density: Density, observed: Observed | None) -> Picture:
 
 
 def diagnostic_figure(
-    density: Density, observed: Observed | None, uncertainty: "Uncertainty | None", compact: bool
+    density: Density, observed: Observed | None, uncertainty: Uncertainty | None, compact: bool
 ) -> Picture:
     if (slots := slots_of(density)) and slots.names:
         return level_figure(density, slots, observed, uncertainty, 9.6)
@@ -147,7 +147,7 @@ def draw_fit(
     density: Density,
     view: View,
     observed: Observed | None,
-    uncertainty: "Uncertainty | None" = None,
+    uncertainty: Uncertainty | None = None,
 ) -> None:
     if slots := slots_of(density):
         draw_slots(axes, density, slots, observed, uncertainty)
@@ -188,7 +188,7 @@ def draw_fit(
 
 
 def draw_slots(
-    axes: Axes, density: Density, slots: Slots, observed: Observed | None, uncertainty: "Uncertainty | None"
+    axes: Axes, density: Density, slots: Slots, observed: Observed | None, uncertainty: Uncertainty | None
 ) -> None:
     """Names are read best from top to bottom, beside bars that lie."""
     band = None if uncertainty is None else uncertainty.interval(lambda other: slots.masses(other.cdf), LEVEL)
@@ -214,7 +214,7 @@ def draw_tails(
     density: Density,
     view: View,
     observed: Observed | None,
-    uncertainty: "Uncertainty | None" = None,
+    uncertainty: Uncertainty | None = None,
 ) -> None:
     """The lesser of cdf and sf, on a log scale, to a decade or so past the data."""
     step = int(view.column.kind == "count")  # a count's own probability belongs to both of its tails

@@ -26,7 +26,7 @@ class Observed:
     @classmethod
     def of(
         cls, data: Measurements | None, j: int, column: Column, cdf: Callable[[Array], Array] | None = None
-    ) -> "Observed | None":
+    ) -> Observed | None:
         if data is None:
             return None
         lower, upper, values = data.lower[:, j], data.upper[:, j], data.values[:, j]

@@ -122,7 +122,7 @@ def _first_rows(rows: Measurements) -> list[list[str]]:
         return f"> {low:.8g}" if np.isinf(high) else f"{low:g} to {high:g}"
 
     return [
-        list(map(cell, range(len(rows.names)), *ends))
+        list(map(cell, range(len(rows.names)), *ends, strict=True))
         for ends in zip(rows.lower[:FIRST_ROWS], rows.upper[:FIRST_ROWS], strict=True)
     ]
 

@@ -29,7 +29,7 @@ class Slots:
     names: tuple[str, ...] = ()  # none where the axis is one of numbers
 
     @classmethod
-    def of(cls, column: Column, draws: Array, most: int, masses: Cdf | None = None) -> "Slots | None":
+    def of(cls, column: Column, draws: Array, most: int, masses: Cdf | None = None) -> Slots | None:
         """None for a continuous column, unless it is nothing but a few point masses.
 
         `masses` gives the probabilities of levels, where those are known better than from the draws.

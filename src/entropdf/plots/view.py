@@ -20,7 +20,7 @@ class View:
     is_cut: bool  # a heavy tail or an outlier runs on past an end
 
     @classmethod
-    def of(cls, column: Column, draws: Array) -> "View":
+    def of(cls, column: Column, draws: Array) -> View:
         smooth = draws[~column.at_atom(draws)]
         q = np.quantile(smooth if len(smooth) > 20 else draws, [0.002, 0.05, 0.25, 0.75, 0.95, 0.998])
         spread, span = q[3] - q[2] or column.scale, q[4] - q[1] or column.scale

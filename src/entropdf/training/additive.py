@@ -41,7 +41,7 @@ class Design:
         self._outputs: dict[Group, Array] = {}
         self._probes: dict[int, Array] = {}
 
-    def first(self, rows: int) -> "Design":
+    def first(self, rows: int) -> Design:
         return Design(self.standard.T[:rows], self.levels[:, :rows])
 
     def outputs(self, group: Group) -> Array:

@@ -36,7 +36,7 @@ class Cells(Record, saved="cells: edges counts runs inner quartiles grain disper
     unseen: tuple[bool, bool] = (False, False)
 
     @classmethod
-    def of(cls, data: Observations, resolution: float = 34) -> "Cells":
+    def of(cls, data: Observations, resolution: float = 34) -> Cells:
         """There are about 1.5 `resolution` cells for each fourth root of the sample size."""
         (lower, upper), support = (end[:, 0] for end in data.intervals()), data.support[0]
         digits, powers = np.frexp(data.weights)  # searches amplify last bits, which rescaling moves
@@ -91,7 +91,7 @@ class Cells(Record, saved="cells: edges counts runs inner quartiles grain disper
         return cls(edges, np.asarray(counts), runs, inner, quartiles, grain, dispersion, window_runs, unseen)
 
     @cached_property
-    def mirror(self) -> "Cells":
+    def mirror(self) -> Cells:
         """The cells of minus the values."""
         size, inner = len(self.counts), (-self.inner[1], -self.inner[0])
         runs, windows = ((size - last, size - first, w) for first, last, w in (self.runs, self.windows))

@@ -30,7 +30,7 @@ class Mixtures:
         dof = np.full(self.weights.shape[1], self.dof)
         return StudentMixture(self.weights[fold], self.means[fold], self.shapes[fold], dof)
 
-    def where(self, keep: Array, other: "Mixtures") -> "Mixtures":
+    def where(self, keep: Array, other: Mixtures) -> Mixtures:
         pairs = zip(
             (self.weights, self.means, self.shapes), (other.weights, other.means, other.shapes), strict=True
         )

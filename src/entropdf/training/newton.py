@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -23,10 +23,9 @@ class Point(Protocol):
         """Newton's step from here, and the gain that it promises."""
 
 
-P = TypeVar("P", bound=Point)
-
-
-def climb(evaluate: Callable[[Array], P | None], current: P, steps: int, enough: Callable[[P], float]) -> P:
+def climb[P: Point](
+    evaluate: Callable[[Array], P | None], current: P, steps: int, enough: Callable[[P], float]
+) -> P:
     """Newton's steps with backtracking, until one promises less than is `enough`."""
     for _ in range(steps):
         step, promise = current.step()

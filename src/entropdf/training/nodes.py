@@ -41,7 +41,7 @@ class Grid:
     edges: Array  # (dim, CELLS + 1)
 
     @classmethod
-    def of(cls, points: Array, ends: Array) -> "Grid":
+    def of(cls, points: Array, ends: Array) -> Grid:
         edges = []
         for values, (low, high) in zip(points.T, ends, strict=True):
             quantiles = np.sort(values)[np.arange(1, QUANTILES) * len(values) // QUANTILES]

@@ -1,7 +1,6 @@
 """Between Arrow and NumPy, through buffers: `to_numpy`, `pyarrow.array` and scalars would import pandas."""
 
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +8,7 @@ import pyarrow as pa
 from entropdf.arrays import Array
 from entropdf.data.table import widened
 
-Cells: TypeAlias = pa.Array | Sequence[str]  # some rows of a column
+type Cells = pa.Array | Sequence[str]  # some rows of a column
 
 
 def to_floats(column: pa.Array) -> Array:

@@ -46,7 +46,7 @@ def find_column(names: Sequence[str], key: ColumnKey) -> str:
 
 
 def pick_measurements(
-    source: "CellFile",
+    source: CellFile,
     side: Sequence[str],
     declared: Collection[str],
     takes_text: bool,

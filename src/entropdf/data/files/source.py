@@ -31,7 +31,7 @@ class Request(NamedTuple):
 class Block(NamedTuple):
     values: Array
     beyond: Array  # as in a `Table`
-    originals: "RecordBatch | None" = None
+    originals: RecordBatch | None = None
 
 
 def check_width(columns: int) -> None:
@@ -75,7 +75,7 @@ def damage_as_error(what: str) -> Iterator[None]:
     """The libraries raise all sorts on a damaged file, down to a Rust panic, which is no `Exception`."""
     try:
         yield
-    except (DataError, KeyboardInterrupt, SystemExit, GeneratorExit):
+    except DataError, KeyboardInterrupt, SystemExit, GeneratorExit:
         raise
     except BaseException as error:
         cause = str(error).strip().rstrip(".")

@@ -141,7 +141,7 @@ class TableFile:
                 raise DataError(f"{self._label}: some cells are limits, such as '<0.5'. Use `parts()`.")
             yield table.values
 
-    def rows(self) -> Iterator[tuple["RecordBatch", Array]]:
+    def rows(self) -> Iterator[tuple[RecordBatch, Array]]:
         """Every column as the file has it, beside the numbers of the chosen ones. A limit is no number."""
         with naming_file(self._label):
             for values, beyond, originals in self._source.blocks(self._request._replace(originals=True)):

@@ -36,7 +36,7 @@ class Coordinates:
     imputing: bool
 
     @classmethod
-    def of(cls, data: Observations, effort: Effort, rng: Generator) -> "Coordinates":
+    def of(cls, data: Observations, effort: Effort, rng: Generator) -> Coordinates:
         periodic = [j for j, column in enumerate(data.columns) if column.periodic]
         if len(periodic) > MAX_PERIODIC:
             raise DataError(f"At most {MAX_PERIODIC} periodic columns can be fitted together.")

@@ -35,7 +35,7 @@ class Tails:
     has_cells: bool
 
     @classmethod
-    def of(cls, curve: Curve, data: Observations, bounds: ArrayLike) -> "Tails":
+    def of(cls, curve: Curve, data: Observations, bounds: ArrayLike) -> Tails:
         values, column = located(data), data.columns[0]
         lower, upper = column.cell_around(np.array([values.min(), values.max()]))
         return cls(curve, np.array([lower[0], upper[1]]), np.array(bounds), data.size, column.has_cells)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
@@ -21,7 +20,6 @@ LIMIT = 9.0  # of scores in training
 PROBE_ROWS = 4000
 # A few sizes serve all links, so that few programs are compiled.
 INPUT_SIZES, PIECE_SIZES = (16, 48, 128), (12, 48, 256)
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -35,9 +33,7 @@ class LinkTask:
     rows: LinkBatch
 
     @classmethod
-    def of(
-        cls, laws: LinkLaws, values: Array, parents: tuple[int, ...], width: int, slots: int
-    ) -> "LinkTask":
+    def of(cls, laws: LinkLaws, values: Array, parents: tuple[int, ...], width: int, slots: int) -> LinkTask:
         encoding, inputs, count = laws.link.encoding, laws.context.network_inputs(parents), len(values)
         pieces = len(encoding.edges) + 1 if slots else 0
         scores, tables = laws.end_scores(np.array(encoding.cell_around(values))), [np.empty((0, count))] * 3
@@ -115,7 +111,7 @@ def _padded(counts: list[int], sizes: tuple[int, ...]) -> int:
     return next((size for size in sizes if size >= count), -(-count // sizes[-1]) * sizes[-1])
 
 
-def for_links(
+def for_links[Result](
     work: Callable[[LinkTask, Generator], Result], chain: Chain, x: Array, all_links: bool, rng: Generator
 ) -> dict[int, Result]:
     """Work on the links that get networks, side by side. Without `all_links`, those of columns with cells."""

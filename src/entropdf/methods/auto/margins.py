@@ -28,14 +28,14 @@ class Margin:
     data: Observations | None = None  # that the curve was fitted to
 
     @classmethod
-    def of_values(cls, values: Array, weights: Array, effort: Effort, rng: Generator) -> "Margin":
+    def of_values(cls, values: Array, weights: Array, effort: Effort, rng: Generator) -> Margin:
         """Of residuals, or of a rotated column."""
         fit = fit_univariate(Observations.of_points([Column("x")], values[:, None], weights), effort, rng)
         assert isinstance(fit.law, Curve)
         return cls(fit.law, fit.parameters)
 
     @classmethod
-    def of(cls, data: Observations, effort: Effort, rng: Generator) -> "Margin":
+    def of(cls, data: Observations, effort: Effort, rng: Generator) -> Margin:
         column, fit, values = data.columns[0], fit_univariate(data, effort, rng), located(data)
         assert isinstance(fit.law, Curve)
         curve, bounded = fit.law, np.isfinite(column.support)

@@ -48,7 +48,7 @@ class _View:
 class _Mixtures:
     """Mixtures of growing size, in one view."""
 
-    def __init__(self, race: "Race", view: _View) -> None:
+    def __init__(self, race: Race, view: _View) -> None:
         self.race, self.view = race, view
         folds = (
             race.plan.folds

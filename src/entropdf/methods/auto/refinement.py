@@ -31,7 +31,7 @@ class Refinement(Record, saved="refinement: columns mixtures chains all_links re
     buckets: int = 0  # how many have been learned from
     blocks: int = 0
 
-    def learn(self, x: Array, weights: Array, buckets: int, rng: Generator) -> "Refinement":
+    def learn(self, x: Array, weights: Array, buckets: int, rng: Generator) -> Refinement:
         """From the next of `buckets` buckets in all."""
         rows = rng.permutation(np.flatnonzero(((x >= self.reach[0]) & (x <= self.reach[1])).all(1)))
         mixtures, chains, blocks = self.mixtures, [], self.blocks

@@ -1,49 +1,53 @@
 """Turn samples into a probability density without being told its form."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
 
 from entropdf import hooks
 from entropdf.errors import DataError, FitError
+from entropdf.version import __version__ as __version__
 
-if TYPE_CHECKING:
-    from entropdf.density.density import Density
-    from entropdf.density.storage import load
-    from entropdf.fitting import fit
+# These load on first use, so that `--help` and `load` never wait for JAX or Matplotlib.
+lazy from entropdf.assess.check import check
+lazy from entropdf.assess.compare import compare
+lazy from entropdf.assess.mmd import mmd2
+lazy from entropdf.assess.study import study
+lazy from entropdf.assess.uncertainty import uncertainty
+lazy from entropdf.density.density import Density
+lazy from entropdf.density.storage import load
+lazy from entropdf.fitting import fit
+lazy from entropdf.methods.auto import Auto
+lazy from entropdf.methods.fractional_moments import FractionalMoments
+lazy from entropdf.methods.maxent import NeuralMaxEnt
+lazy from entropdf.methods.regression import DirectRegression, RatioRegression
+lazy from entropdf.methods.sliced_normal import SlicedNormal
+lazy from entropdf.plots import plot
+lazy from entropdf.plots.page import notebook_card as _notebook_card
+lazy from entropdf.plots.page import write_report
 
-__version__ = "0.2.0"
-
-# Names load on first use, so that `--help` and `load` never wait for JAX or Matplotlib.
-_HOMES = {
-    "fit": "fitting",
-    "load": "density.storage",
-    "Density": "density.density",
-    "Auto": "methods.auto",
-    "NeuralMaxEnt": "methods.maxent",
-    "DirectRegression": "methods.regression",
-    "RatioRegression": "methods.regression",
-    "FractionalMoments": "methods.fractional_moments",
-    "SlicedNormal": "methods.sliced_normal",
-    "mmd2": "assess.mmd",
-    "check": "assess.check",
-    "uncertainty": "assess.uncertainty",
-    "compare": "assess.compare",
-    "study": "assess.study",
-    "plot": "plots",
-    "write_report": "plots.page",
-}
-__all__ = ["DataError", "Density", "FitError", "fit", "load"]
-hooks.notebook_card = lambda density: import_module(f"{__name__}.plots.page").notebook_card(density)
+__all__ = [
+    "Auto",
+    "DataError",
+    "Density",
+    "DirectRegression",
+    "FitError",
+    "FractionalMoments",
+    "NeuralMaxEnt",
+    "RatioRegression",
+    "SlicedNormal",
+    "check",
+    "compare",
+    "fit",
+    "load",
+    "mmd2",
+    "plot",
+    "study",
+    "uncertainty",
+    "write_report",
+]
+hooks.notebook_card = lambda density: _notebook_card(density)
 
 
-def __getattr__(name: str) -> Any:
-    if name == "sklearn":
+def __getattr__(name: str) -> object:
+    if name == "sklearn":  # only where it is asked for, as scikit-learn may not be installed
         return import_module(f"{__name__}.sklearn")
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    return globals()[name]
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *_HOMES})
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

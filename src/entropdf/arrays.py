@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from scipy.stats import qmc
 
 from entropdf.errors import FitError
 
@@ -63,6 +64,4 @@ def by_rejection(
 
 def sobol_points(count: int, dim: int, rng: Generator) -> Array:
     """Scrambled Sobol' points strictly inside the unit cube. `count` is a power of two."""
-    from scipy.stats import qmc  # slow to import, and one-dimensional work never needs it
-
     return qmc.Sobol(dim, rng=rng).random(count) + 2.0**-31

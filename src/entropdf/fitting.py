@@ -9,7 +9,6 @@ from typing import Any, get_args
 
 import numpy as np
 
-from entropdf import __version__
 from entropdf.data.column import Column
 from entropdf.data.condense import condense
 from entropdf.data.declared import Declared
@@ -31,6 +30,7 @@ from entropdf.errors import DataError
 from entropdf.methods import resolve
 from entropdf.methods.base import Effort, Fit, Method
 from entropdf.models.curve import Curve
+from entropdf.version import __version__
 
 
 def fit(

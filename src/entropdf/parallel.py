@@ -11,6 +11,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+lazy from threadpoolctl import ThreadpoolController
 
 from entropdf.arrays import Array
 from entropdf.progress import progress
@@ -53,8 +54,6 @@ def spread[Item, Result](
 
 @cache
 def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController
-
     return ThreadpoolController().select(user_api="blas")
 
 

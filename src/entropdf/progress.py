@@ -7,6 +7,9 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+lazy from rich.console import Console
+lazy from rich.progress import Progress
+
 QUIET_SECONDS = 1.0
 _nested = ContextVar("nested", default=False)
 
@@ -22,9 +25,6 @@ def progress(description: str, total: float | None = None) -> Iterator[Callable[
         nonlocal bar, done
         done += amount
         if bar is None and visible and time.monotonic() - started > QUIET_SECONDS:
-            from rich.console import Console
-            from rich.progress import Progress
-
             bar = cleanup.enter_context(
                 Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
             )

@@ -28,6 +28,9 @@ from entropdf.cli.options import (
 from entropdf.cli.output import say_result
 from entropdf.cli.paths import check_outputs, rereadable
 from entropdf.cli.rows import FileColumns, file_columns
+lazy from entropdf.assess.matching import matched_rows
+lazy from entropdf.data.source import read_measurements
+lazy from entropdf.plots.bundles import study_figure
 
 
 def check(
@@ -47,8 +50,6 @@ def check(
     scheduler: Scheduler = None,
 ) -> None:
     """Test a model against a file's rows, and give a verdict."""
-    from entropdf.assess.matching import matched_rows
-
     check_outputs([model, file], pictures.report, image=pictures.plot)
     density = load_part(model, columns, None)
     with cluster(scheduler), rereadable(file) as source:
@@ -106,8 +107,6 @@ def study(
     scheduler: Scheduler = None,
 ) -> None:
     """Measure how fits vary with the seed and with the sample."""
-    from entropdf.data.source import read_measurements
-
     check_outputs([file], image=plot)
     rows = read_measurements(
         file, columns=columns, **limits.options(), **roles.options(), **reading.options()
@@ -117,7 +116,5 @@ def study(
     with cluster(scheduler):
         result = entropdf.study(rows, runs=runs, vary=vary, method=method, effort=effort, rng=seed)
     if plot:
-        from entropdf.plots.bundles import study_figure
-
         save_figure(study_figure(result), plot)
     say_result(result, as_json)

@@ -3,11 +3,16 @@
 from pathlib import Path
 from typing import Annotated
 
+lazy import numpy as np
+
 import entropdf
 from entropdf.cli.fitting import Pictures
 from entropdf.cli.options import Seed, option
 from entropdf.cli.output import note, say, say_table
 from entropdf.cli.paths import check_outputs
+lazy from entropdf.assess import answers
+lazy from entropdf.cli.tables import write_table
+lazy from entropdf.data.files.arrow import numpy_batch
 
 NAME, ROWS, LOAD = "strength_MPa", 600, 300.0
 # Parts with a surface flaw, and sound ones: the share of each, and its Weibull law.
@@ -19,12 +24,6 @@ def demo(
     seed: Seed = 0,
 ) -> None:
     """Fit simulated strength tests, and write a report."""
-    import numpy as np
-
-    from entropdf.assess import answers
-    from entropdf.cli.tables import write_table
-    from entropdf.data.files.arrow import numpy_batch
-
     data, model, image, page = (folder / f"entropdf-demo.{end}" for end in ("csv", "model", "png", "html"))
     check_outputs([], data, model, page, image=image)
     rng = np.random.default_rng(seed)

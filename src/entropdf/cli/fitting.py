@@ -5,7 +5,9 @@ import sys
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
+
+lazy from matplotlib.figure import Figure
 
 import entropdf
 from entropdf.atomic import atomic_path
@@ -28,11 +30,8 @@ from entropdf.cli.options import (
 )
 from entropdf.cli.output import note, say_result
 from entropdf.cli.paths import check_outputs, rereadable
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from entropdf import Density
+lazy from entropdf import Density
+lazy from entropdf.data.source import read_measurements
 
 
 @dataclass(frozen=True)
@@ -74,8 +73,6 @@ def fit(
     scheduler: Scheduler = None,
 ) -> None:
     """Fit a density to a file's measurement columns."""
-    from entropdf.data.source import read_measurements
-
     check_outputs([file], output, pictures.report, checkpoint, image=pictures.plot)
     options = {"columns": columns, **limits.options(), **roles.options(), **reading.options()}
     is_drawn = pictures.plot or pictures.report

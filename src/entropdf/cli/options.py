@@ -3,17 +3,18 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import entropdf
 from entropdf import DataError
 from entropdf.cli.output import note_additions
-
-if TYPE_CHECKING:
-    from entropdf import Density
-    from entropdf.data.column import Column
+lazy from entropdf import Density
+lazy from entropdf.data.column import Column
+lazy from entropdf.data.files.selection import find_column
+lazy from entropdf.data.files.words import as_flag
+lazy from entropdf.data.labels import BOOLEANS
 
 Texts = list[str] | None
 
@@ -163,9 +164,6 @@ def _name_and_value(density: Density, text: str, flag: str) -> tuple[str, str]:
 
 
 def _value(column: Column, text: str) -> Any:
-    from entropdf.data.files.words import as_flag
-    from entropdf.data.labels import BOOLEANS
-
     if not column.labels:
         return number(text)
     if column.labels == BOOLEANS and (flag := as_flag(text)) is not None:
@@ -183,8 +181,6 @@ def no_order(name: str, what: str) -> DataError:
 
 
 def column_names(density: Density, keys: Texts) -> list[str]:
-    from entropdf.data.files.selection import find_column
-
     names = [find_column(density.names, key) for key in keys or ()]
     if len(set(names)) < len(names):
         raise DataError("Name each column once.")

@@ -3,12 +3,11 @@
 import json
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from entropdf.text import printable
-
-if TYPE_CHECKING:
-    from entropdf import Density
+lazy from entropdf import Density
+lazy from entropdf.assess.results import plain, table
 
 
 def say(text: object) -> None:
@@ -26,8 +25,6 @@ def note_additions(part: Density, whole: Density) -> None:
 
 
 def say_json(content: Any) -> None:
-    from entropdf.assess.results import plain
-
     say(json.dumps(plain(content), indent=2, allow_nan=False))
 
 
@@ -39,6 +36,4 @@ def say_result(result: Any, as_json: bool) -> None:
 
 
 def say_table(rows: Sequence[Sequence[str]]) -> None:
-    from entropdf.assess.results import table
-
     say(table([[printable(cell) for cell in row] for row in rows]))

@@ -1,7 +1,7 @@
 """`quantile` and `probability`."""
 
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -22,10 +22,9 @@ from entropdf.cli.options import (
     part_of,
 )
 from entropdf.cli.output import note, note_additions, say_json, say_table
-
-if TYPE_CHECKING:
-    from entropdf import Density
-    from entropdf.assess.answers import Answer, Bracket
+lazy from entropdf import Density
+lazy from entropdf.assess import answers
+lazy from entropdf.assess.answers import Answer, Bracket, bracket_of, quantiles
 
 
 @dataclass(frozen=True)
@@ -38,8 +37,6 @@ class Doubt:
     scheduler: Scheduler = None
 
     def bracket(self, whole: Density, columns: Texts, given: Texts) -> Bracket | None:
-        from entropdf.assess.answers import bracket_of
-
         if self.no_interval:
             return None
         if whole.report.derived:
@@ -77,8 +74,6 @@ def quantile(
     as_json: Json = False,
 ) -> None:
     """The value below which a column stays with probability P."""
-    from entropdf.assess.answers import quantiles
-
     p, whole = p or [0.01, 0.5, 0.99], entropdf.load(model)
     density = part_of(whole, columns, given)
     if unordered := [column.name for column in density.columns if column.labels]:
@@ -112,8 +107,6 @@ def probability(
     as_json: Json = False,
 ) -> None:
     """The probability that all of the limits hold."""
-    from entropdf.assess import answers
-
     if not (above or below or equal):
         raise DataError("Give at least one limit, with --above, --below or --equal.")
     whole = entropdf.load(model)

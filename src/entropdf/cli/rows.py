@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
+lazy import numpy as np
+lazy import pyarrow as pa
+lazy from pyarrow import Array, RecordBatch
 
 from entropdf import DataError
 from entropdf.cli.options import Columns, File, Given, Model, Reading, Texts, load_part, no_order, option
@@ -13,12 +16,14 @@ from entropdf.cli.output import note
 from entropdf.cli.paths import check_outputs, rereadable
 from entropdf.progress import progress
 from entropdf.text import listed
-
-if TYPE_CHECKING:
-    from pyarrow import Array, RecordBatch
-
-    from entropdf import Density
-    from entropdf.data.files.table_file import TableFile
+lazy from entropdf import Density
+lazy from entropdf.cli.tables import csv_name, write_table
+lazy from entropdf.data.cells import undressed
+lazy from entropdf.data.files import ReadOptions, open_table
+lazy from entropdf.data.files.arrow import distinct_cells, is_text, numpy_batch
+lazy from entropdf.data.files.source import unique_names
+lazy from entropdf.data.files.table_file import TableFile
+lazy from entropdf.density.density import LINE_BLOCK
 
 Table = Annotated[Path | None, option("FILE", "Write a .csv or .parquet file.", "-o", "--output")]
 FileColumns = Annotated[
@@ -41,9 +46,6 @@ def evaluate(
     reading: Reading,
 ) -> None:
     """Print a file's rows, with their pdf and logpdf. Columns are matched by name."""
-    from entropdf.cli.tables import write_table
-    from entropdf.data.files import ReadOptions, open_table
-
     output = None if str(output) == "-" else output
     check_outputs([model, file], output)
     density = load_part(model, columns, given)
@@ -62,9 +64,6 @@ def evaluate(
 
 def file_columns(source: str, density: Density, read: Texts, reading: Reading) -> tuple[str, ...]:
     """The names under which a file holds the model's columns."""
-    from entropdf.cli.tables import csv_name
-    from entropdf.data.files import ReadOptions, open_table
-
     if read and len(read) != density.dim:
         raise DataError(f"Give --read once for each of the model's columns: {', '.join(density.names)}.")
     if not read and (written := tuple(map(csv_name, density.names))) != density.names:
@@ -74,12 +73,6 @@ def file_columns(source: str, density: Density, read: Texts, reading: Reading) -
 
 
 def _scored(table: TableFile, density: Density, extras: list[str]) -> Iterator[RecordBatch]:
-    import numpy as np
-    import pyarrow as pa
-
-    from entropdf.data.files.arrow import numpy_batch
-    from entropdf.data.files.source import unique_names
-
     rows = gaps = zeros = 0
     numeric = set(table.names) - set(table.labels)
     with progress("Evaluating", table.estimated_rows) as advance:
@@ -114,9 +107,6 @@ def _scored(table: TableFile, density: Density, extras: list[str]) -> Iterator[R
 
 
 def _has_limits(column: Array) -> bool:
-    from entropdf.data.cells import undressed
-    from entropdf.data.files.arrow import distinct_cells, is_text
-
     return is_text(column.type) and any(undressed(cell).beyond for cell in distinct_cells(column)[0])
 
 
@@ -130,19 +120,12 @@ def sample(
     unrounded: Annotated[bool, Option("--unrounded", help="Don't round as the data was rounded.")] = False,
 ) -> None:
     """Draw independent rows that are like the data, as CSV or Parquet."""
-    from entropdf.cli.tables import write_table
-
     output = None if str(output) == "-" else output
     check_outputs([model], output)
     write_table(_drawn(load_part(model, columns, given), count, seed, unrounded), output)
 
 
 def _drawn(density: Density, count: int, seed: int | None, unrounded: bool) -> Iterator[RecordBatch]:
-    import numpy as np
-
-    from entropdf.data.files.arrow import numpy_batch
-    from entropdf.density.density import LINE_BLOCK
-
     rng, size = np.random.default_rng(seed), 4 * LINE_BLOCK  # whole blocks give the same rows as in Python
     with progress("Drawing", count) as advance:
         for start in range(0, max(count, 1), size):

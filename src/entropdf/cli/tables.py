@@ -12,6 +12,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+lazy from pyarrow.parquet import ParquetWriter
 
 from entropdf import DataError
 from entropdf.atomic import atomic_path
@@ -38,8 +39,6 @@ def write_table(batches: Iterator[pa.RecordBatch], path: Path | None) -> None:
         scratch.open("wb") if scratch else nullcontext(sys.stdout.buffer) as stream,
     ):
         if suffix in (".parquet", ".pq"):
-            from pyarrow.parquet import ParquetWriter
-
             with ParquetWriter(stream, first.schema) as writer:
                 for batch in chain([first], batches):
                     writer.write_batch(_typed_like(first, batch))

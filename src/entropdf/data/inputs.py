@@ -7,6 +7,9 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+lazy import narwhals as nw
+lazy import pyarrow as pa
+lazy from narwhals.exceptions import DuplicateError
 
 from entropdf.arrays import Array
 from entropdf.data.cells import (
@@ -29,6 +32,7 @@ from entropdf.data.labels import (
 from entropdf.data.table import ColumnKey, Table, bookkeeping, column_index, left_out, widened
 from entropdf.errors import DataError
 from entropdf.limits import MAX_CELLS_IN_MEMORY
+lazy from entropdf.data.files.numbers import NumberReader
 
 _KINDS = {"c": "complex numbers", "U": "text", "S": "text", "T": "text", "M": "dates", "m": "durations"}
 
@@ -100,8 +104,6 @@ def _dressed_numbers(values: Any) -> tuple[Array, Array] | None:
     words = {cell: Native(float(cell)) if isinstance(cell, Real) else str(cell).strip() for cell in found}
     if column_kind(words.values(), frozenset()) is not Kind.NUMBER:
         return None
-    from entropdf.data.files.numbers import NumberReader
-
     try:
         numbers, beyond = NumberReader("", ReadOptions()).read([*words.values(), ""], str)
     except DataError:
@@ -164,9 +166,6 @@ def named_columns(data: Any) -> list[tuple[str, Any]] | None:
         return [(str(key), [row.get(key) for row in data]) for key in keys]
     if isinstance(data, np.ndarray | list | tuple | Real):
         return None
-    import narwhals as nw
-    from narwhals.exceptions import DuplicateError
-
     try:
         frame = nw.from_native(data, allow_series=True, pass_through=True)
     except DuplicateError as error:
@@ -181,8 +180,6 @@ def named_columns(data: Any) -> list[tuple[str, Any]] | None:
             for series in frame.iter_columns()
         ]
     if hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__"):
-        import pyarrow as pa
-
         with suppress(pa.ArrowException):  # an array of plain values has no names
             return named_columns(pa.table(data))
     return None

@@ -10,6 +10,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+lazy import dask
+lazy from dask import delayed
 
 from entropdf.arrays import Array
 from entropdf.data.declared import Declared
@@ -93,8 +95,6 @@ class DaskParts(Parts):
     """Everything runs as Dask tasks: only summaries, a sample and the model travel."""
 
     def __init__(self, data: Any, columns: Sequence[ColumnKey] | None, declared: Declared) -> None:
-        from dask import delayed
-
         if hasattr(data, "chunks") and data.ndim == 2:
             data = data.rechunk({1: -1})
         blocks = np.ravel(data.to_delayed()) if hasattr(data, "chunks") else data.to_delayed()
@@ -116,8 +116,6 @@ class DaskParts(Parts):
         return results[0].compute()
 
     def deal(self, shares: Array, labels: Sequence[Labels]) -> list[Bucket]:
-        import dask
-
         hands = [
             self._task(partial(_dealt, shares=shares, labels=labels, seed=index))(part)
             for index, part in enumerate(self._parts)

@@ -4,10 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 from scipy import special
+lazy from scipy.stats import qmc
 
 from entropdf import archive, hooks
 from entropdf.arrays import Array, in_blocks
@@ -24,11 +25,14 @@ from entropdf.models.curve import Curve
 from entropdf.models.law import Law
 from entropdf.models.tilted import Tilted
 from entropdf.parallel import in_threads, on_all_cores
-
-if TYPE_CHECKING:
-    from entropdf.density.formula import Formula
-    from entropdf.density.probability import Probability
-    from entropdf.density.region import Levels, Region
+lazy from entropdf.density.conditioning import condition, given_value
+lazy from entropdf.density.formula import Formula
+lazy from entropdf.density.marginals import project
+lazy from entropdf.density.openturns_adapter import to_openturns
+lazy from entropdf.density.probability import Probability, probability
+lazy from entropdf.density.region import Levels, Region
+lazy from entropdf.density.rosenblatt import with_map
+lazy from entropdf.density.scipy_adapter import to_scipy
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,8 +60,6 @@ class Density(Model, saved="density: columns law report tilted evidence"):
     @property
     def formula(self) -> Formula:
         """The model as a reference q, constraints gi and multipliers λi. Print it to see the links."""
-        from entropdf.density.formula import Formula
-
         if self.tilted:
             return Formula(self.columns, self.tilted)
         if self.dim == 1 or self.report.derived:
@@ -148,8 +150,6 @@ class Density(Model, saved="density: columns law report tilted evidence"):
 
     def marginal(self, columns: ColumnKey | Sequence[ColumnKey]) -> Density:
         """The density of some columns, in the order given."""
-        from entropdf.density.marginals import project
-
         if (kept := self._positions(columns)) == list(range(self.dim)):
             return self
         what = f"the marginal of {', '.join(self.names[j] for j in kept)}"
@@ -157,8 +157,6 @@ class Density(Model, saved="density: columns law report tilted evidence"):
 
     def conditional(self, given: Mapping[Any, Any]) -> Density:
         """The density of the other columns, given the values of some: `conditional({"hs": 4.0})`."""
-        from entropdf.density.conditioning import condition, given_value
-
         if not given:
             return self
         fixed = self._positions(given)
@@ -177,14 +175,10 @@ class Density(Model, saved="density: columns law report tilted evidence"):
 
         Each end is a value for every column or a dict of some; None is no limit.
         """
-        from entropdf.density.probability import probability
-
         return probability(self, lower, upper)
 
     def region(self, mass: float) -> Region:
         """The smallest region that holds `mass`."""
-        from entropdf.density.region import Region
-
         return Region.of(self, self._levels, mass)
 
     def outlier_score(self, x: Any) -> Array:
@@ -197,8 +191,6 @@ class Density(Model, saved="density: columns law report tilted evidence"):
 
         The default is the columns' own order. "best" picks one in which the stand-in comes closest.
         """
-        from entropdf.density.rosenblatt import with_map
-
         law, distance = with_map(self, order)
         names, report = tuple(self.names[j] for j in law.order or ()), self.report
         if law is not self.law:
@@ -219,14 +211,10 @@ class Density(Model, saved="density: columns law report tilted evidence"):
 
     def to_scipy(self) -> Any:
         """The same law as a frozen SciPy distribution."""
-        from entropdf.density.scipy_adapter import to_scipy
-
         return to_scipy(self)
 
     def to_openturns(self) -> Any:
         """The same law as an OpenTURNS distribution."""
-        from entropdf.density.openturns_adapter import to_openturns
-
         return to_openturns(self)
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -245,8 +233,6 @@ class Density(Model, saved="density: columns law report tilted evidence"):
 
     @cached_property
     def _levels(self) -> Levels:
-        from entropdf.density.region import Levels
-
         return Levels.of(self)
 
     @property
@@ -312,8 +298,6 @@ class Triangular(Density, saved="triangular: columns law report tilted evidence 
 
     def design(self, n: int, kind: Literal["sobol", "lhs"] = "sobol", rng: Any = None) -> Array:
         """`n` points that cover the density evenly: scrambled Sobol' points, or a Latin hypercube."""
-        from scipy.stats import qmc
-
         engines = {"sobol": qmc.Sobol, "lhs": qmc.LatinHypercube}
         if kind not in engines:
             raise DataError(f"There is no design {kind!r}. Choose 'sobol' or 'lhs'.")

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+lazy import contourpy
 
 from entropdf.arrays import Array, in_blocks, logsumexp, softmax
 from entropdf.density.model import Model
@@ -134,8 +135,6 @@ class Region:
             raise DataError(
                 f"{discrete[0].name!r} is a {discrete[0].kind}, so there are no contours. Use `contains`."
             )
-        import contourpy
-
         low, high, support = self._inside.min(0), self._inside.max(0), self.model.support
         for margin in (0.1, 0.5, 2.0, 8.0):
             start, end = (

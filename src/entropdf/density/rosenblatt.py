@@ -16,6 +16,7 @@ from entropdf.methods.auto.coordinates import Coordinates
 from entropdf.models.law import Law
 from entropdf.parallel import one_blas_thread
 from entropdf.progress import progress
+lazy from entropdf.methods.auto.link_networks import add_networks
 
 CLOSE_ENOUGH = 3e-4
 
@@ -52,8 +53,6 @@ def with_map(model: Model, keys: Sequence[ColumnKey] | None) -> tuple[Law, float
         distances = [squared_hellinger(model.law, options[0], tests, rng)]
         advance()
         if distances[0] > CLOSE_ENOUGH:
-            from entropdf.methods.auto.link_networks import add_networks
-
             refined = add_networks(replace(fit, held_out=np.zeros(len(x))), x, ones, plan, rng)
             options.append(coordinates.close(refined.chain, rng))
             distances.append(squared_hellinger(model.law, options[1], tests, rng))

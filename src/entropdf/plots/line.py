@@ -1,6 +1,6 @@
 """Panels for one column: the fit over the data, its tails, and a QQ plot."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -24,9 +24,7 @@ from entropdf.plots.style import (
     new_figure,
 )
 from entropdf.plots.view import View
-
-if TYPE_CHECKING:
-    from entropdf.assess.uncertainty import Uncertainty
+lazy from entropdf.assess.uncertainty import Uncertainty
 
 MOST_SLOTS = 30
 FEW_ATOMS = 3  # are labelled with their probabilities; more get an axis

@@ -10,6 +10,10 @@ import pyarrow as pa
 from entropdf.data.files.cell_file import CellFile
 from entropdf.data.files.options import ReadOptions
 from entropdf.errors import DataError
+lazy from entropdf.data.files.npy import NpyFile
+lazy from entropdf.data.files.parquet import ParquetFile
+lazy from entropdf.data.files.text import TextFile
+lazy from entropdf.data.files.workbook import open_sheet
 
 _CODECS = {rb"\x1f\x8b": "gzip", rb"BZh\d1AY": "bz2", rb"\x28\xb5\x2f\xfd": "zstd"}
 _NOT_READ = {
@@ -26,19 +30,11 @@ def open_file(path: Path, options: ReadOptions, wanted: Sequence[str] = ()) -> C
     with path.open("rb") as stream:
         magic = stream.read(8)
     if magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        from entropdf.data.files.workbook import open_sheet
-
         return open_sheet(path, options, wanted)
     if magic.startswith(b"PAR1\x15" if path.suffix not in (".parquet", ".pq") else b"PAR1"):
-        from entropdf.data.files.parquet import ParquetFile
-
         return ParquetFile(path, options)
     if magic.startswith(b"\x93NUMPY"):
-        from entropdf.data.files.npy import NpyFile
-
         return NpyFile(path, options)
-    from entropdf.data.files.text import TextFile
-
     codec = _matched(_CODECS, magic)
 
     def open_bytes() -> BinaryIO:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
+lazy import pyarrow.compute as pc
 
 from entropdf.arrays import Array
 from entropdf.data.cells import EITHER_WAY, FLAGS, MISSING, Native, parse_number, proven_mark, undressed
@@ -55,8 +56,6 @@ class NumberReader:
 
     def _all_at_once(self, text: pa.Array) -> Array:
         """A `ValueError` unless the cells are gaps and bare numbers with a settled mark."""
-        import pyarrow.compute as pc  # slow to import, and stored numbers never need it
-
         self.mark = self.options.decimal or self.mark or proven_mark(filter(None, text[:100].to_pylist()))
         is_filled = is_digit(text, -1)
         if len(others := np.flatnonzero(~is_filled)):

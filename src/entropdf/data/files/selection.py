@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,9 +12,7 @@ from entropdf.data.labels import BOOLEANS, are_ids
 from entropdf.data.table import STORED_INDEX, ColumnKey, bookkeeping, column_index, left_out
 from entropdf.errors import DataError
 from entropdf.limits import MAX_LEVELS
-
-if TYPE_CHECKING:
-    from entropdf.data.files.cell_file import CellFile
+lazy from entropdf.data.files.cell_file import CellFile
 
 _COUNTER = re.compile(r"(?i)(.*[\W_])?(#|no|nr|num|number|index|idx|row|rownames|record|obs|serial)\.?")
 _TIME = re.compile(r"(?i)(.*[\W_])?(t|time|zeit|date|datum|day|datetime|timestamp|epoch)([\W_].*)?")

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+lazy from pyarrow import RecordBatch
 
 from entropdf import limits
 from entropdf.arrays import Array
 from entropdf.data.files.words import LabelReader
 from entropdf.errors import DataError
-
-if TYPE_CHECKING:
-    from pyarrow import RecordBatch
 
 BATCH_CELLS = 1_000_000
 HEAD_ROWS = 2000  # the layout and the kinds of the columns are judged from these

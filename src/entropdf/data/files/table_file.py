@@ -10,9 +10,10 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy from pyarrow import RecordBatch
 
 from entropdf import limits
 from entropdf.arrays import Array
@@ -25,9 +26,8 @@ from entropdf.data.files.words import LabelReader, are_labels
 from entropdf.data.labels import BOOLEANS, Labels, recode, side_values
 from entropdf.data.table import ColumnKey, Table
 from entropdf.errors import DataError
-
-if TYPE_CHECKING:
-    from pyarrow import RecordBatch
+lazy from entropdf.data.files.folder import Folder
+lazy from entropdf.data.files.formats import open_file
 
 
 class TableFile:
@@ -49,9 +49,6 @@ class TableFile:
         labels: Mapping[Any, Labels] | None = None,
     ) -> None:
         # The formats bring Arrow with them, which data in memory never needs.
-        from entropdf.data.files.folder import Folder
-        from entropdf.data.files.formats import open_file
-
         self._options = options
         self._label = "Standard input" if source == "-" else os.fspath(source)
         self._is_checked = options.trusts_codes

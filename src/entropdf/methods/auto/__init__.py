@@ -6,6 +6,7 @@ from entropdf.arrays import Generator
 from entropdf.data.observations import Observations
 from entropdf.methods.auto.univariate import fit_univariate
 from entropdf.methods.base import Effort, Fit, Method
+lazy from entropdf.methods.auto.multivariate import fit_multivariate
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,4 @@ class Auto(Method):
     def fit(self, data: Observations, effort: Effort, rng: Generator) -> Fit:
         if data.dim == 1:
             return fit_univariate(data, effort, rng, explain=True)
-        from entropdf.methods.auto.multivariate import fit_multivariate
-
         return fit_multivariate(data, effort, rng)

@@ -20,6 +20,8 @@ from entropdf.models.law import Law
 from entropdf.models.student_mixture import StudentMixture
 from entropdf.training.em import fit_mixture
 from entropdf.training.validation import robust_mean
+lazy from entropdf.methods.auto.joint_tilt import fit_tilt
+lazy from entropdf.methods.auto.link_networks import add_networks
 
 STAGES = 5
 CELL_ROWS = 2000
@@ -209,16 +211,12 @@ class Race:
         ]
 
     def _add_networks(self) -> None:
-        from entropdf.methods.auto.link_networks import add_networks
-
         for index, (plain, view) in enumerate(self._chains):
             if (fit := add_networks(plain, view.x, self.weights, self.plan, self.rng)) is not plain:
                 self._chains[index] = fit, view
                 self.enter(view, _of_chain(fit, plain))
 
     def _fit_tilt(self) -> None:
-        from entropdf.methods.auto.joint_tilt import fit_tilt
-
         view = max(self._mixtures, key=lambda mixtures: mixtures.score).view
         normal = fit_mixture(view.x, self.weights, 1, self.rng)
         reference = replace(normal, shapes=1.5 * normal.shapes)

@@ -15,6 +15,7 @@ from entropdf.models.law import Law
 from entropdf.models.student_mixture import StudentMixture
 from entropdf.record import Record
 from entropdf.training.em import absorb
+lazy from entropdf.methods.auto.link_networks import train_further
 
 BLOCK = 8192  # rows, in a step of EM
 
@@ -46,8 +47,6 @@ class Refinement(Record, saved="refinement: columns mixtures chains all_links re
                 for warps, name, mixture in mixtures
             )
         for warps, chain in self.chains:
-            from entropdf.methods.auto.link_networks import train_further
-
             z, stretch = to_scores(warps, x[rows])[0], (self.buckets / buckets, (self.buckets + 1) / buckets)
             chains.append((warps, train_further(chain, z, weights[rows], stretch, self.all_links, rng)))
         return replace(self, mixtures=mixtures, chains=tuple(chains), buckets=self.buckets + 1, blocks=blocks)

@@ -8,7 +8,7 @@ the Weibull law is true, as multiples of the width of lifelines' Weibull fit, wh
 
 import sys
 import warnings
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from laws import print_table
@@ -28,6 +28,7 @@ LAWS = {  # by their quantile functions
     "inverse Gaussian": stats.invgauss(0.4).ppf,
     "bathtub": lambda u: np.interp(-np.log1p(-u), 0.1 * _AGES**0.7 + _AGES**4, _AGES),
 }
+JOINT_RUNS = 60  # also ask about two columns at once, which is slower
 NEVER = 0.3  # the cured share
 
 
@@ -153,11 +154,14 @@ def joint_answers(density, medians):
     ]
 
 
-def joint_truth(ppf):
+@cache
+def true_boxes():
     scores = scores_of(2, np.random.default_rng(0), 4_000_000)
-    given = 0.6 * special.ndtri(0.8) + 0.8 * special.ndtri(0.1)
-    boxes = [(scores < [special.ndtri(p), 0]).all(1).mean() for p in P[:2]]
-    return [*boxes, ppf(special.ndtr(given))]
+    return [(scores < [special.ndtri(p), 0]).all(1).mean() for p in P[:2]]
+
+
+def joint_truth(ppf):
+    return [*true_boxes(), ppf(special.ndtr(0.6 * special.ndtri(0.8) + 0.8 * special.ndtri(0.1)))]
 
 
 def covers(limits, truth):
@@ -165,7 +169,7 @@ def covers(limits, truth):
 
 
 def measure(index, design, runs):
-    hits, peer_hits, joint_hits, widths, truths = [], [], [], [], {}
+    hits, peer_hits, joint_hits, widths = [], [], [], []
     for run in range(runs):
         name, rng = list(LAWS)[run % len(LAWS)], np.random.default_rng([index, run])
         ppf = LAWS[name]
@@ -174,8 +178,9 @@ def measure(index, design, runs):
         limits = np.array(doubt.interval(lambda density: density.marginal(0).ppf(P)))
         hits.append(covers(limits, truth))
         if options["data"].ndim > 1:
-            truths[name] = truths.get(name) or joint_truth(ppf)
-            joint_hits.append(covers(doubt.interval(partial(joint_answers, medians=ppf(P))), truths[name]))
+            if run < JOINT_RUNS:
+                answers = doubt.interval(partial(joint_answers, medians=ppf(P)))
+                joint_hits.append(covers(answers, joint_truth(ppf)))
             flags = options.get("right_censored", {}).get(0)
             options = {"data": options["data"][:, 0], "right_censored": flags}
         peers = by_lifelines(**options)

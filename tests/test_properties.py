@@ -74,7 +74,7 @@ def causes_to_refuse(x, options):
     if weights[rows].sum() ** 2 < 2 * (weights[rows] ** 2).sum():
         yield "One weight dwarfs"
     if options.get("right_censored", {0: ~rows})[0][known[:, 0]].all():
-        yield "censored on the same side"
+        yield "With no failure"
     if "right_censored" in options and options.get("kinds", {}).get(0) == "category":
         yield "can't be censored"
     if "periodic" in options:

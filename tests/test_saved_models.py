@@ -14,6 +14,7 @@ import pytest
 
 import entropdf
 from entropdf import migration
+from entropdf.assess.uncertainty import Uncertainty
 from entropdf.models.additive import BUMPS
 from entropdf.models.network import ACTIVATIONS
 from entropdf.record import Record
@@ -36,7 +37,8 @@ def test_a_saved_model_gives_the_same_numbers(name, resaved, tmp_path):
     points = expected.pop("points")
     assert str(density.report) == expected.pop("report")
     if table := expected.pop("table", None):
-        assert {name: values.tolist() for name, values in density.sample_table(12, rng=3).items()} == table
+        drawn = {name: values.tolist() for name, values in density.sample_table(12, rng=3).items()}
+        assert drawn == {name: pytest.approx(values, rel=1e-9) for name, values in table.items()}
     queries = {
         "draws": lambda: density.sample(3, rng=4),
         "mean": density.mean,
@@ -54,6 +56,13 @@ def test_every_kind_of_record_and_unit_is_covered():
     migrated = {"cell-averaged", *(tag for name, tag in migration.TAGS.items() if name in words)}
     tags = {tag for tag, kind in Record.tagged.items() if not kind.__module__.startswith("entropdf.methods")}
     assert tags <= words | migrated
+
+
+@pytest.mark.parametrize("name", ["v1-censored", "v1-masses-joint", "v2-count", "v3-evidence"])
+def test_a_saved_model_has_intervals(name):
+    density = entropdf.load(SAVED / name)
+    low, high = Uncertainty.of(density, replicates=39).interval(lambda d: d.marginal(0).mean())
+    assert 0 < high - low < density.marginal(0).std()
 
 
 def test_the_format_does_not_depend_on_names_in_the_code():

@@ -9,8 +9,8 @@ lazy from scipy.stats import qmc
 
 from entropdf.errors import FitError
 
-Array = NDArray[Any]
-Generator = np.random.Generator
+type Array = NDArray[Any]
+type Generator = np.random.Generator
 
 LOG_2PI = float(np.log(2 * np.pi))
 HOPELESS = 1e-6  # an acceptance rate
@@ -38,6 +38,15 @@ def effective_size(weights: Array, counts: Array | None = None) -> float:
 def covering(first: Array, last: Array, values: Array, size: int) -> Array:
     """For each of `size` cells, the sum of the values of the runs from `first` to before `last` over it."""
     return np.cumsum(np.bincount(first, values, size + 1) - np.bincount(last, values, size + 1))[:-1]
+
+
+def shuffled(count: int, blocks: Array | None, rng: Generator) -> Array:
+    """A random order, but for the rows of each block, which stay together."""
+    order = rng.permutation(count)
+    if blocks is None:
+        return order
+    labels, which = np.unique(blocks[order], return_inverse=True)
+    return order[np.argsort(rng.permutation(len(labels))[which], kind="stable")]
 
 
 def in_blocks(function: Callable[[Array], Array], rows: Array, size: int = 4096) -> Array:

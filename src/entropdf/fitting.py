@@ -107,6 +107,8 @@ def fit(
     observations = _observe(reading.held, totals, chosen)
     dependence = Dependence.of(totals.trace, totals.effective_rows)
     rows = observations.size if observations.copies else totals.effective_rows
+    if observations.copies and dependence.time < 1.5 * totals.effective_rows / rows:  # the copies explain it
+        dependence = Dependence(np.ones_like(dependence.times), drift=dependence.drift)
     worth = min(observations.size, totals.effective_rows / dependence.fit_time)
     blocks = dependence.blocks(len(observations.weights), totals.effective_rows)
     observations = replace(

@@ -9,7 +9,7 @@ from scipy import stats
 
 from entropdf.arrays import Generator
 from entropdf.assess.finding import Finding, worst
-from entropdf.assess.held_out import HeldOut, mean_and_error
+from entropdf.assess.held_out import HeldOut
 from entropdf.assess.refits import within
 from entropdf.data.measurements import Measurements
 from entropdf.density.density import Density
@@ -35,17 +35,16 @@ def likelihood(density: Density, rows: Measurements, trained: bool, rng: Generat
     possible = np.isfinite(scores)  # the others fail the test of the support
     if possible.sum() < 2:
         return Finding("likelihood", "The density is 0 at these rows.")
-    scores, weights = scores[possible], held.weights[possible]
-    mean, _ = mean_and_error(scores, weights)
+    mean, _ = held.mean_and_error(scores := scores[possible], possible)
     detail, findings = f"{'Cross-validated' if trained else 'Held out'}, {mean:.3f} nats a row", []
     for name, baseline in held.baseline_scores().items():
-        lead, spread = mean_and_error(scores - baseline[possible], weights)
+        lead, spread = held.mean_and_error(scores - baseline[possible], possible)
         detail += f"; {lead:+.3f} ± {spread:.3f} against a {name}"
         findings.append(
             Finding("likelihood", "", mean, stats.norm.cdf((lead + TOLERANCE) / (spread + 1e-12)))
         )
     if not findings:
-        return Finding("likelihood", f"{detail}. The baselines can't fit censored or so few rows.", mean)
+        return Finding("likelihood", f"{detail}. The baselines need more rows, and a fair sample.", mean)
     return replace(worst(findings), detail=f"{detail}.")
 
 

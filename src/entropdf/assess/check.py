@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from entropdf.arrays import Array, Generator
-from entropdf.assess import joint_tests, margin_tests
+from entropdf.assess import design_tests, joint_tests, margin_tests
 from entropdf.assess.baselines import likelihood
 from entropdf.assess.finding import Finding
 from entropdf.assess.held_out import rounding
@@ -14,6 +14,7 @@ from entropdf.assess.matching import cell_text, foreign_cells, matched_rows, wit
 from entropdf.assess.mmd import kernel_matrix
 from entropdf.assess.results import paragraphs, plain, table
 from entropdf.assess.uniform import Uniform
+from entropdf.data.dependence import Dependence
 from entropdf.data.measurements import Measurements
 from entropdf.data.totals import Totals
 from entropdf.density.density import Density
@@ -22,6 +23,7 @@ from entropdf.errors import DataError
 
 FALSE_ALARMS = 0.05  # of all the tests together
 MAX_ROWS = 1_000_000
+APART = 2, 4  # how many times as far apart as they depend on each other: rows of a series, and of a group
 MAX_JOINT_ROWS = 5000  # in several dimensions, where draws stand in for the margins
 
 
@@ -84,13 +86,16 @@ def check(
         return Check(False, _verdict(only, given, False), only, FALSE_ALARMS, given, False, ())
     # A method's box ends at its own extreme rows, which are therefore no evidence about it.
     on_box = _on_box(density, rows) & trained
-    sample = _plain_sample(rows.rows(~on_box), rng)
+    totals = Totals.of(rows)
+    dependence = Dependence.of(totals.trace, totals.effective_rows)
+    sample = _plain_sample(rows.rows(~on_box), dependence.times.max(), rng)
     uniform = Uniform.of(density, sample, rng)
     tests = [test(uniform) for test in (margin_tests.cdf_band, margin_tests.marginals, margin_tests.tails)]
-    tests += _joint(uniform, sample, kernel, sigma, rng)
-    # The other two all but never fail a true density, so they take no share of the false alarms.
+    tests += _joint(uniform, kernel, sigma, rng) + design_tests.failures(density, sample)
+    # The other three all but never fail a true density, so they take no share of the false alarms.
     threshold = 1 - (1 - FALSE_ALARMS) ** (1 / max(sum(not np.isnan(test.p_value) for test in tests), 1))
-    tests = [support, likelihood(density, rows, trained, rng), *tests]
+    order = design_tests.order(density, dependence, totals.effective_rows, trained)
+    tests = [support, order, likelihood(density, rows, trained, rng), *tests]
     findings = tuple(test.judged(threshold) for test in tests)
     passed = all(finding.passed for finding in findings)
     notes = _notes(density, rows, len(sample), int(on_box.sum()), trained, passed)
@@ -102,11 +107,13 @@ def _is_training_data(density: Density, rows: Measurements) -> bool:
     report, totals = density.report, Totals.of(rows)
     if totals.digest == report.data_hash:
         return True
-    if len(rows) != report.rows or np.isnan(rows.values).all(0).any():
+    if totals.rows != report.rows or np.isnan(rows.values).all(0).any():
         return False
     if density.kinds == ("category",):  # its fit is the shares of its rows
-        levels, counts = np.unique(rows.values, return_counts=True)
-        return np.allclose(density.pdf(levels), counts / len(rows), rtol=1e-9, atol=0)
+        levels, which = np.unique(rows.values[:, 0], return_inverse=True)
+        return np.allclose(
+            density.pdf(levels), np.bincount(which, rows.counts) / totals.rows, rtol=1e-9, atol=0
+        )
     numeric = [
         abs(mean - summary.mean) <= 1e-9 * column.scale + 1e-13 * abs(mean)
         and np.nanmax(column.wrap(values)) == summary.maximum
@@ -126,11 +133,18 @@ def _on_box(density: Density, rows: Measurements) -> Array:
     return on_box & ~on_box.all()
 
 
-def _plain_sample(rows: Measurements, rng: Generator) -> Measurements:
-    """Unweighted rows in random order. Keeping each in proportion to its weight gives the weighted law."""
-    order = rng.permutation(len(rows))
+def _plain_sample(rows: Measurements, time: float, rng: Generator) -> Measurements:
+    """Unweighted and independent rows, in random order.
+
+    Keeping each in proportion to its weight gives the weighted law. `time` of them are worth one.
+    """
+    order = np.argsort(rows.each("groups"), kind="stable")
+    stride = min(
+        1 + APART[rows.groups is not None] * (time - 1), max(len(rows) / margin_tests.FEWEST_ROWS, 1)
+    )
+    order = rng.permutation(order[np.arange(0, len(rows), stride).astype(int).clip(max=len(rows) - 1)])
     if rows.weights is not None:
-        order = order[rng.random(len(rows)) * rows.weights.max() <= rows.weights[order]]
+        order = order[rng.random(len(order)) * rows.weights.max() <= rows.weights[order]]
     return rows.rows(order[: MAX_ROWS if len(rows.names) == 1 else MAX_JOINT_ROWS])
 
 
@@ -156,17 +170,13 @@ def _support(density: Density, rows: Measurements) -> Finding:
     return Finding("support", "Every row lies where the density is positive.", 0, 1.0)
 
 
-def _joint(
-    uniform: Uniform, sample: Measurements, kernel: str, sigma: float, rng: Generator
-) -> list[Finding]:
+def _joint(uniform: Uniform, kernel: str, sigma: float, rng: Generator) -> list[Finding]:
     several = uniform.density.dim > 1
     names = ("mmd", "dependence", "thin regions") if several else ("mmd",)
     if uniform.density.kinds == ("category",):
         return [Finding("mmd", "The levels of a category have no distances.")]
-    if several and ((sample.lower < sample.upper) & ~np.isnan(uniform.rows)).any():
-        return [Finding(name, "Censored cells are tested one column at a time only.") for name in names]
-    if (~np.isnan(uniform.rows).any(1)).sum() < margin_tests.FEWEST_ROWS:
-        return [Finding(name, f"It needs {margin_tests.FEWEST_ROWS} complete rows.") for name in names]
+    if len(uniform.rows) < margin_tests.FEWEST_ROWS:
+        return [Finding(name, f"It needs {margin_tests.FEWEST_ROWS} rows.") for name in names]
     findings = [joint_tests.mmd(joint_tests.Pool.of(uniform, joint_tests.MMD_SIZES, rng), kernel, sigma)]
     if several:
         pool = joint_tests.Pool.of(uniform, joint_tests.FEATURE_SIZES, rng)
@@ -191,7 +201,6 @@ def _notes(
     density: Density, rows: Measurements, used: int, on_box: int, trained: bool, passed: bool
 ) -> tuple[str, ...]:
     fitted, declared = density.report.effective_rows, dict(density.report.settings)
-    censored = (rows.lower < rows.upper) & ~(missing := np.isinf(rows.lower) & np.isinf(rows.upper))
     notes = []
     if trained:
         notes.append(
@@ -206,12 +215,18 @@ def _notes(
             "error of such a fit. Judge by the size of the departure too."
         )
     if used < len(rows) - on_box:
-        how = "" if rows.weights is None else " in proportion to their weights"
-        notes.append(f"Tests other than support and likelihood use {used:,} rows, chosen at random{how}.")
-    if missing.any():
-        notes.append("Cells are taken to be missing completely at random. Joint tests use the complete rows.")
-    if "weights" in declared and rows.weights is None:
+        how = "" if rows.weights is None else ", chosen in proportion to their weights"
+        notes.append(f"Tests other than support and likelihood use {used:,} of the rows{how}.")
+    if density.dim > 1 and (rows.lower < rows.upper).any():
+        notes.append(
+            "Missing and censored cells are drawn from the density itself, and so never count against it."
+        )
+    if "weights" in declared and rows.weights is None and not rows.tally:
         notes.append("The density was fitted with weights, and none were given here.")
-    if any(column.censored for column in density.report.columns) and not censored.any():
+    if "counts" in declared and not rows.tally:
+        notes.append("The density was fitted with counts, and none were given here.")
+    if {"truncated_below", "truncated_above"} & set(declared) and rows.windows is None:
+        notes.append("The density was fitted to truncated rows, and no limits were given here.")
+    if any(column.censored for column in density.report.columns) and not rows.censored.any():
         notes.append("The density was fitted to censored values, and none were flagged here.")
     return tuple(notes)

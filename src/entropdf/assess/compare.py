@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from entropdf.assess.held_out import HeldOut, mean_and_error
+from entropdf.assess.held_out import HeldOut
 from entropdf.assess.refits import described, infers_kinds
 from entropdf.assess.results import paragraphs, plain, table
 from entropdf.data.source import read_measurements
@@ -96,8 +96,8 @@ def compare(
     scores = [
         Score(
             name,
-            *mean_and_error(values[common], weights),
-            *mean_and_error(values[common] - fitted[best][common], weights),
+            *held.mean_and_error(values[common], common),
+            *held.mean_and_error(values[common] - fitted[best][common], common),
             int((~np.isfinite(values)).sum()),
             name not in fitted,
         )

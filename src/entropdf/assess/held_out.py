@@ -8,11 +8,14 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from entropdf.arrays import Array, Generator, logsumexp, sobol_points
+from entropdf.arrays import Array, Generator, logsumexp, shuffled, sobol_points
 from entropdf.assess.refits import refit
 from entropdf.data.column import Column
+from entropdf.data.dependence import Dependence
 from entropdf.data.measurements import Measurements
 from entropdf.data.ties import explain_ties, inspections
+from entropdf.data.totals import Totals
+from entropdf.data.windows import chances
 from entropdf.density.density import Density
 from entropdf.density.points import by_column
 from entropdf.errors import DataError
@@ -21,6 +24,7 @@ from entropdf.parallel import spread
 MAX_SCORED_ROWS = 10_000
 MAX_KERNELS = 2000
 CELL_NODES = 16
+WINDOW_DRAWS = 8192
 ATOM_WIDTH = 0.01  # in standard deviations
 
 
@@ -56,12 +60,19 @@ class HeldOut:
     widths: Array
     offsets: Array  # a random place in each cell
     log_widths: Array  # a point mass is scored as a density this wide, and a count or a level as 1 wide
+    time: float  # how many of the rows are worth one
 
     @classmethod
     def of(cls, rows: Measurements, columns: tuple[Column, ...], folds: int, rng: Generator) -> HeldOut:
         """In several dimensions only the rows without a censored or missing cell are scored."""
         usable = (rows.lower == rows.upper).all(1) | (len(rows.names) == 1)
-        scored = rng.permutation(np.flatnonzero(usable))[:MAX_SCORED_ROWS]
+        totals = Totals.of(rows)
+        dependence = Dependence.of(totals.trace, totals.effective_rows)
+        blocks = dependence.blocks(len(rows), totals.effective_rows) if rows.groups is None else rows.groups
+        scored = np.flatnonzero(usable)
+        scored = scored[shuffled(len(scored), None if blocks is None else blocks[usable], rng)][
+            :MAX_SCORED_ROWS
+        ]
         if len(scored) < 2 * folds:
             raise DataError(f"{folds} folds need {2 * folds} complete rows, and there are {len(scored)}.")
         # Plenty of rows need fewer fits: a fold is always the same share of all the rows.
@@ -74,8 +85,9 @@ class HeldOut:
         starts = np.where(widths > 0, np.maximum(values + shifts - widths / 2, low), values)
         widths = np.maximum(np.minimum(values + shifts + widths / 2, high) - starts, 0)
         atom_widths = np.where(widths > 0, widths, narrowest)
+        offsets = rng.random(values.shape)
         return cls(
-            rows, columns, scored, labels, starts, widths, rng.random(values.shape), np.log(atom_widths)
+            rows, columns, scored, labels, starts, widths, offsets, np.log(atom_widths), dependence.time
         )
 
     @property
@@ -93,11 +105,16 @@ class HeldOut:
         scores = logsumexp(heights) - np.log(len(nodes))
         scores -= (on_atom * self.log_widths[which]).sum(1)
         if (censored := (lower < upper).any(1)).any():
-            start, end = lower[censored, 0], upper[censored, 0]
-            masses = np.maximum(density.cdf(end) - density.cdf(start), density.sf(start) - density.sf(end))
-            with np.errstate(divide="ignore"):
-                scores[censored] = np.log(np.maximum(masses, 0))
+            scores[censored] = _log_masses(density, lower[censored], upper[censored])
+        if self.rows.windows is not None:
+            scores -= _log_masses(density, *self.rows.windows[self.scored[which]].swapaxes(0, 1)).clip(-700)
         return scores
+
+    def mean_and_error(self, values: Array, which: Any = slice(None)) -> tuple[float, float]:
+        """The weighted mean of a value of scored rows, and its standard error."""
+        shares = self.weights[which] / self.weights[which].sum()
+        mean, freedom = shares @ values, max(1 - shares @ shares, 1e-12)
+        return float(mean), float(np.linalg.norm(shares * (values - mean)) * np.sqrt(self.time / freedom))
 
     def refit_scores(self, settings: list[dict[str, Any]]) -> list[Array | str]:
         """For each set of `fit` options, the cross-validated scores, or why it could not be fitted."""
@@ -110,12 +127,12 @@ class HeldOut:
         ]
 
     def baseline_scores(self) -> dict[str, Array]:
-        """Those of the baselines that can be fitted. They know nothing of censoring.
+        """Those of the baselines that can be fitted. They take the complete rows for a fair sample.
 
         Each takes a category to be independent of the other columns, with its training rows' shares.
         """
         scores: dict[str, Array] = {}
-        if (np.isfinite(self.rows.values) & (self.rows.lower < self.rows.upper)).any():
+        if self.rows.censored.any() or self.rows.windows is not None or _gaps_follow_values(self.rows):
             return scores
         complete = np.flatnonzero((self.rows.lower == self.rows.upper).all(1))
         order = np.r_[self.scored, np.setdiff1d(complete, self.scored)[:MAX_SCORED_ROWS]]
@@ -140,6 +157,30 @@ class HeldOut:
                 continue
             scores[name] = np.hstack(parts) - np.log(scale).sum() + shares
         return scores
+
+
+def _log_masses(density: Density, lower: Array, upper: Array) -> Array:
+    if density.dim > 1:
+        draws = density.sample(WINDOW_DRAWS, 0)
+        return np.log(chances(draws, lower, upper) + 0.5 / len(draws))
+    start, end = lower[:, 0], upper[:, 0]
+    with np.errstate(divide="ignore"):
+        return np.log(
+            np.maximum(density.cdf(end) - density.cdf(start), density.sf(start) - density.sf(end)).clip(0)
+        )
+
+
+def _gaps_follow_values(rows: Measurements) -> bool:
+    """Whether the rows with a missing cell differ from the others in the cells that they have."""
+    known = ~np.isnan(values := rows.values[:MAX_SCORED_ROWS])
+    pairs = [
+        (x[seen & known.all(1)], x[seen & ~known.all(1)]) for x, seen in zip(values.T, known.T, strict=True)
+    ]
+    return any(
+        stats.ks_2samp(*pair, method="asymp").pvalue < 0.01 / len(pairs)
+        for pair in pairs
+        if min(map(len, pair)) > 5
+    )
 
 
 def _fold_scores(held: HeldOut, job: tuple[dict[str, Any], int]) -> Array | str:
@@ -170,12 +211,3 @@ def _kde(training: Array, weights: Array, points: Array) -> Array:
 
 
 BASELINES: dict[str, Callable[[Array, Array, Array], Array]] = {"normal": _normal, "KDE": _kde}
-
-
-def mean_and_error(values: Array, weights: Array) -> tuple[float, float]:
-    """A weighted mean and its standard error."""
-    shares = weights / weights.sum()
-    mean = shares @ values
-    return float(mean), float(
-        np.linalg.norm(shares * (values - mean)) / np.sqrt(max(1 - shares @ shares, 1e-12))
-    )

@@ -32,7 +32,7 @@ class Pool:
 
     @classmethod
     def of(cls, uniform: Uniform, sizes: tuple[int, int], rng: Generator) -> Pool:
-        rows = uniform.rows[~np.isnan(uniform.rows).any(1)][: sizes[0]]
+        rows = uniform.rows[: sizes[0]]
         draws = uniform.draws[: np.clip(sizes[1] // sizes[0] * len(rows), 1000, sizes[1])]
         split = np.r_[np.full(len(rows), 1 / len(rows)), np.full(len(draws), -1 / len(draws))]
         contrasts = np.tile(split.astype(np.float32), (1 + PERMUTATIONS, 1))

@@ -30,13 +30,14 @@ class Alone:
     seen: Array  # at each score, the share of the values that are known
 
     @classmethod
-    def of(cls, column: Column, evidence: Evidence, count: int, rng: Generator) -> Alone:
+    def of(cls, column: Column, evidence: Evidence, draws: Array, count: int, rng: Generator) -> Alone:
         own, cells = evidence.curve, evidence.cells
         assert own
         curves, x = plausible_curves(column, own, evidence, count, rng), own.from_scores(_SCORES)
         x = np.mean(column.cell_around(x), 0)
         ratios = np.array([curve.log_density(x) for curve in curves]) - own.log_density(x)
         ratios, seen = np.nan_to_num(ratios).clip(*RATIOS).T, np.ones(len(x))
+        ratios -= np.minimum(_surplus(own, draws)[:, None], ratios.clip(0))
         if evidence.censored or len(cells.windows[2]):
             seen = np.interp(own.cdf(x), *evidence.known_shares())
         else:
@@ -55,6 +56,15 @@ class Alone:
         return replace(self, curves=[self.curves[k] for k in order], ratios=self.ratios[:, order])
 
 
+def _surplus(own: Curve, draws: Array) -> Array:
+    """At each score, the logarithm of how much heavier the joint fit's tail is than this curve's."""
+    below = np.sort(own.normal_scores(own.off_bounds(draws))[0]).searchsorted(_SCORES)
+    beyond = np.where(_SCORES > 0, len(draws) - below, below)
+    logs = np.log(np.maximum(beyond - 1, 1e-9) / len(draws) / special.ndtr(-np.abs(_SCORES))).clip(0)
+    middle = len(logs) // 2
+    return np.r_[np.maximum.accumulate(logs[middle::-1])[:0:-1], np.maximum.accumulate(logs[middle:])]
+
+
 @dataclass(frozen=True)
 class Reweighting:
     """Of the free columns. The tilts see the given ones too, after them."""
@@ -65,8 +75,9 @@ class Reweighting:
 
     @classmethod
     def of(cls, density: Density, count: int, rng: Generator) -> Reweighting:
-        evidence = [_evidence(density, j) for j in range(density.dim)]
-        free = [Alone.of(*pair, count, rng) for pair in zip(density.columns, evidence, strict=True)]
+        evidence = [density._evidence(j) for j in range(density.dim)]
+        columns = zip(density.columns, evidence, density._draws.T, strict=True)
+        free = [Alone.of(*column, count, rng) for column in columns]
         scores = np.column_stack(
             [one.scores(x) for one, x in zip(free, density._draws[:DRAWS].T, strict=True)]
         )
@@ -107,11 +118,3 @@ class Reweighting:
             ratios, share = one.ratios[:, which], (place - below)[:, None]
             total += ratios[below] * (1 - share) + ratios[below + 1] * share
         return np.asarray(total.clip(-60, 60))
-
-
-def _evidence(density: Density, j: int) -> Evidence:
-    """An older file has none, and a method that fits no column alone has no curve."""
-    if not density.evidence:
-        return Evidence.of_curve(density.columns[j], density.marginal(j).curve, density.report.effective_rows)
-    kept = density.evidence[j]
-    return kept if kept.curve else replace(kept, curve=density.marginal(j).curve)

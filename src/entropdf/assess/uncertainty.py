@@ -12,6 +12,7 @@ from entropdf.assess.variants import variants
 from entropdf.density.density import Density
 from entropdf.errors import DataError
 from entropdf.fitting import fit
+from entropdf.parallel import one_blas_thread
 
 REPLICATES = 400, 199  # of one column, and of several
 
@@ -32,13 +33,20 @@ class Uncertainty:
                 "density, and derive inside the statistic: lambda d: d.marginal(0).ppf(0.01)."
             )
         generator, count = np.random.default_rng(rng), replicates or REPLICATES[density.dim > 1]
-        with np.errstate(over="ignore", invalid="ignore"):
+        with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
             if density.dim > 1:
                 return cls(density, tuple(variants(density, count, generator)))
             curves = plausible_curves(
                 density.columns[0], density.curve, density.evidence[0], count, generator
             )
         return cls(density, tuple(replace(density, law=other, tilted=None) for other in curves))
+
+    @classmethod
+    def of_column(cls, density: Density, j: int, rng: Any = 0) -> Uncertainty:
+        """The same as for `marginal(j)`, without the work that the other columns take."""
+        margin, evidence = density.marginal(j), density._evidence(j)
+        alone = replace(margin, law=evidence.curve or margin.law, report=density.report, evidence=(evidence,))
+        return cls(margin, cls.of(alone, rng).replicates)
 
     def interval(self, statistic: Callable[[Density], Any], level: float = 0.9) -> tuple[Array, Array]:
         """`(low, high)` for a function of a density, such as `lambda d: d.ppf(0.01)`, or an array of them."""

@@ -5,16 +5,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from entropdf.arrays import Array, Generator
+from entropdf.arrays import Array, Generator, covering
 from entropdf.assess.held_out import rounding
 from entropdf.data.column import Column
 from entropdf.data.measurements import Measurements
 from entropdf.data.standardise import standardise
+from entropdf.data.windows import WINDOWS, visibility
 from entropdf.density.density import SPACE_BLOCK, Density
+from entropdf.models.compound import from_scores
+from entropdf.models.normal import quantile_within
+from entropdf.training.redraw import inside, redraw, score_boxes
 
 DRAWS = 2**17  # they stand in for the margins, in several dimensions
 PAIRED_DRAWS = 20_000
 EDGE = 1e-16
+REDRAWS = 3
 # A column's cdf (from below or above), its quantiles, and the cdf of some draws.
 Margin = tuple[Callable[[Array, int], Array], Callable[[Array], Array], Array]
 
@@ -22,16 +27,19 @@ Margin = tuple[Callable[[Array, int], Array], Callable[[Array], Array], Array]
 @dataclass(frozen=True, eq=False)
 class Uniform:
     density: Density
-    rows: Array  # (rows, dim), NaN where a cell is missing
+    rows: Array  # (rows, dim)
     draws: Array  # from the density, treated as the rows were
     quantiles: tuple[Callable[[Array], Array], ...]  # of each column, in the model's coordinate
     cdfs: tuple[Callable[[Array, int], Array], ...]
 
     @classmethod
     def of(cls, density: Density, rows: Measurements, rng: Generator) -> Uniform:
-        """A rounded or censored value, or one with a cell, goes to a random place in its share of [0, 1]."""
+        """A rounded or censored value, or one with a cell, goes to a random place in its share of [0, 1].
+
+        Under truncation, the cdf is that of the values that could be seen.
+        """
         observed = standardise(rows, density.columns, np.ones(len(rows)), rounding(rows, density.columns))
-        lower, upper = observed.intervals()
+        (lower, upper), exact = observed.intervals(), observed.exact
         if density.dim == 1:
             curve = density.curve
             margins: list[Margin] = [(lambda z, _: curve.cdf(z), curve.ppf, rng.random(PAIRED_DRAWS))]
@@ -39,24 +47,37 @@ class Uniform:
             sample = np.concatenate(
                 [density.law.sample(SPACE_BLOCK, rng) for _ in range(DRAWS // SPACE_BLOCK)]
             )
+            if not exact.all():
+                x = _completed(density, (lower, upper), ~exact, rng)
+                lower, upper = np.where(exact, lower, x), np.where(exact, upper, x)
+            if observed.windows is not None:
+                seen = visibility(sample, *rng.choice(observed.windows, WINDOWS).swapaxes(0, 1))[0]
+                sample = sample[rng.random(len(sample)) * seen.max() <= seen]
             margins = [_empirical(*pair, rng) for pair in zip(density.columns, sample.T, strict=True)]
-        probabilities, draws = np.full(lower.shape, np.nan), np.empty((PAIRED_DRAWS, density.dim))
+        probabilities, draws = np.empty(lower.shape), np.empty((len(margins[0][2]), density.dim))
         for j, (column, (cdf, _, drawn)) in enumerate(zip(density.columns, margins, strict=True)):
-            known = np.isfinite(rows.lower[:, j]) | np.isfinite(rows.upper[:, j])
             start, end = (
-                _unrolled(column, cdf, ends[known, j], side) for side, ends in enumerate((lower, upper))
+                _unrolled(column, cdf, ends[:, j], side) for side, ends in enumerate((lower, upper))
             )
             spread = start + rng.random(len(start)) * (end - start)
-            probabilities[known, j] = spread % 1 if column.periodic else spread
-            exact = (rows.lower == rows.upper)[known, j]
-            draws[:, j] = _coarsened(drawn, start[exact], end[exact], rng) % 1
+            probabilities[:, j] = spread % 1 if column.periodic else spread
+            draws[:, j] = _coarsened(drawn, start[exact[:, j]], end[exact[:, j]], rng) % 1
+        if density.dim == 1 and observed.windows is not None:
+            levels, shares = _through_windows(curve.cdf(observed.windows.ravel()).reshape(-1, 2))
+            probabilities, draws = np.interp(probabilities, levels, shares), rng.random(draws.shape)
+            margins = [
+                (
+                    lambda z, _: np.interp(curve.cdf(z), levels, shares),
+                    lambda p: curve.ppf(np.interp(p, shares, levels)),
+                    draws,
+                )
+            ]
         cdfs, quantiles, _ = zip(*margins, strict=True)
         return cls(density, probabilities.clip(EDGE, 1 - EDGE), draws.clip(EDGE, 1 - EDGE), quantiles, cdfs)
 
     def columns(self) -> list[tuple[int, Array]]:
-        """Each column that has values: its position, and its probabilities, sorted."""
-        ordered = [np.sort(values[~np.isnan(values)]) for values in self.rows.T]
-        return [(j, values) for j, values in enumerate(ordered) if len(values)]
+        """Each column's position, and its probabilities, sorted."""
+        return list(enumerate(np.sort(self.rows.T)))
 
     def value(self, j: int, probability: float) -> float:
         """A quantile of column j, in the user's units."""
@@ -70,6 +91,26 @@ class Uniform:
         inner = self.cdfs[j](ends[(ends > column.support[0]) & (ends < column.support[1])], 1)
         edges = np.unique(np.r_[0, inner, 1])
         return np.r_[edges[:-1][np.diff(edges) > 1e-9], 1]
+
+
+def _completed(density: Density, boxes: tuple[Array, Array], unknown: Array, rng: Generator) -> Array:
+    """Unknown cells are drawn given the rest of their rows, which may be why they are unknown."""
+    curves = tuple(density._evidence(j).curve or density.curve for j in range(density.dim))
+    scores = quantile_within(*score_boxes(curves, *boxes), rng.random(unknown.shape))
+    x = inside(from_scores(curves, np.nan_to_num(scores)), *boxes)
+    for _ in range(REDRAWS):
+        x = redraw(density.law, curves, x, boxes, unknown, rng)
+    return x
+
+
+def _through_windows(windows: Array) -> tuple[Array, Array]:
+    """Levels of the cdf, and the share of the seen values below each. `windows` holds their ends' levels."""
+    levels, places = np.unique(windows, return_inverse=True)
+    heights = covering(
+        places[:, 0], places[:, 1], 1 / np.maximum(np.diff(windows)[:, 0], 1e-9), len(levels) - 1
+    )
+    shares = np.r_[0, np.cumsum(np.maximum(heights, 0) * np.diff(levels))]
+    return levels, shares / max(shares[-1], 1e-300)
 
 
 def _empirical(column: Column, values: Array, rng: Generator) -> Margin:

@@ -122,6 +122,7 @@ class _Family:
             return mean, covariance + change, moved
         alone = [self.alone(j)[k]._moments for j in range(self.base.dim)]
         mean, spread = (np.concatenate([one[part] for one in alone]) for part in (0, 2))
+        spread = np.where(np.isfinite(spread), spread, moved)  # a correlation must not turn into inf / inf
         with np.errstate(invalid="ignore"):
             covariance = (covariance + change) * np.outer(spread / moved, spread / moved)
         np.fill_diagonal(covariance, spread**2)

@@ -9,10 +9,11 @@ from typing import Annotated, Any
 
 import typer
 
-from entropdf import DataError, __version__
+from entropdf import DataError
 from entropdf.cli import assessing, demo, fitting, queries, rows
 from entropdf.cli.groups import with_groups_spread
 from entropdf.cli.output import note, say
+from entropdf.version import __version__
 
 app = typer.Typer(
     help="Turn samples into a probability density without being told its form. Try: entropdf demo",

@@ -1,7 +1,7 @@
 """`check`, `compare` and `study`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Exit, Option
 
@@ -95,7 +95,7 @@ def study(
     *,
     columns: Columns = None,
     runs: Annotated[int, option("N", "How many fits of each kind.", min=2)] = 20,
-    vary: Annotated[str, option("WHAT", "seed, sample or both.")] = "both",
+    vary: Annotated[Literal["seed", "sample", "both"], option("WHAT", "seed, sample or both.")] = "both",
     plot: Annotated[Path | None, option("IMAGE", "Draw the fits of one column as bundles.")] = None,
     as_json: Json = False,
     method: Method = "auto",

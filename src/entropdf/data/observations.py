@@ -80,14 +80,6 @@ class Observations:
         }
         return replace(self, lower=lower, upper=upper, **of_rows)
 
-    def shuffled(self, rng: Generator) -> Observations:
-        """In random order, but for each block's rows, which stay together."""
-        order = rng.permutation(len(self.weights))
-        if self.blocks is not None:
-            labels, which = np.unique(self.blocks[order], return_inverse=True)
-            order = order[np.argsort(rng.permutation(len(labels))[which], kind="stable")]
-        return self.rows(order)
-
     def column(self, j: int) -> Observations:
         """One column, without the rows that say nothing about it."""
         lower, upper, blur = (array[:, [j]] for array in (self.lower, self.upper, self.blur))

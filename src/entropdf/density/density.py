@@ -244,6 +244,13 @@ class Density(Model, saved="density: columns law report tilted evidence"):
             )
         return self.law
 
+    def _evidence(self, j: int) -> Evidence:
+        """With a curve. An older file keeps none, and only the default method fits each column alone."""
+        if not self.evidence:
+            return Evidence.of_curve(self.columns[j], self.marginal(j).curve, self.report.effective_rows)
+        kept = self.evidence[j]
+        return kept if kept.curve else replace(kept, curve=self.marginal(j).curve)
+
     def _derived(self, kept: Sequence[int], what: str, law: Law, error: float, notes: list[str]) -> Density:
         report = replace(
             self.report,

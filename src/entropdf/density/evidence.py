@@ -39,7 +39,8 @@ class Evidence(Record, saved="evidence: cells curve parameters censored times fr
     ) -> Evidence:
         """`data` is column j alone. `rows` is what they would be worth if they were independent."""
         level, spread, shape = dependence.times[:, j]
-        size = min(max(rows / shape, 3), rows)
+        # A short series seldom visits its tails, so the time of its shape comes out too low for them.
+        size = min(max(rows / max(spread, shape), 3), rows)
         cells = Cells.of(replace(data, weights=data.weights * (size / data.size)))
         times = level * size / rows, spread * size / rows
         return cls(cells, curve, parameters, not data.exact.all(), times, dependence.freedom)

@@ -10,13 +10,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from entropdf.assess.answers import Answer, quantiles
 from entropdf.assess.check import Check, check
-from entropdf.assess.matching import cell_text, matched_rows, without_foreign
-from entropdf.assess.refits import refit
+from entropdf.assess.matching import cell_text, matched_rows
 from entropdf.assess.uncertainty import Uncertainty
 from entropdf.atomic import atomic_path
 from entropdf.data.measurements import Measurements
 from entropdf.density.density import Density
-from entropdf.errors import DataError
 from entropdf.plots.line import diagnostic_figure, line_figure, slots_of
 from entropdf.plots.observed import Observed
 from entropdf.plots.pairs import joint_figure, pair_figure
@@ -85,7 +83,8 @@ def notebook_card(density: Density) -> str:
 
 
 def _margin(density: Density, j: int, rows: Measurements | None, rng: Any) -> Margin:
-    margin, doubt = density.marginal(j), _uncertainty(density, j, rows, rng)
+    doubt = None if density.report.derived else Uncertainty.of_column(density, j, rng)
+    margin = doubt.density if doubt else density.marginal(j)
     name, observed = density.names[j], Observed.of(rows, j, density.columns[j], margin.cdf)
     picture = _embedded(diagnostic_figure(margin, observed, doubt, density.dim > 1))
     bracket = None if doubt is None else lambda statistic: doubt.interval(statistic, LEVEL)
@@ -96,21 +95,6 @@ def _margin(density: Density, j: int, rows: Measurements | None, rng: Any) -> Ma
     answers = [Answer(*ends, False) for ends in zip(slots.masses(margin.cdf), low, high, strict=True)]
     seen = unknown if observed is None else slots.masses(observed.cdf)
     return Margin(name, picture, [], list(zip(slots.names, seen, answers, strict=True)), bool(doubt))
-
-
-def _uncertainty(density: Density, j: int, rows: Measurements | None, rng: Any) -> Uncertainty | None:
-    """Refitting a joint density takes minutes, so a margin's band comes from that column alone."""
-    if density.report.derived or (density.dim > 1 and rows is None):
-        return None
-    if density.dim == 1 or rows is None:
-        return Uncertainty.of(density, rng)
-    column, rows = density.columns[j], without_foreign(density, rows)
-    inside = (rows.upper[:, j] >= column.low) & (rows.lower[:, j] <= column.high) | column.periodic
-    alone = rows.rows(inside & ~np.isnan(rows.values[:, j])).select([j])
-    try:
-        return Uncertainty.of(refit([column], alone, rng=rng), rng)
-    except DataError:  # such as new rows that are too few; the page says that there is no band
-        return None
 
 
 def _first_rows(rows: Measurements) -> list[list[str]]:

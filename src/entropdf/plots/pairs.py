@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -60,7 +61,14 @@ def joint_figure(density: Density, data: Measurements | None) -> Picture:
         _draw_pair(main, views, draws, data, (0, 1), 11)
     for j, (axes, view) in enumerate(zip((top, side), views, strict=True)):
         margin = density.marginal(j) if is_exact else None
-        _draw_margin(axes, view, draws[:, j], Observed.of(data, j, view.column), j == 1, margin)
+        _draw_margin(
+            axes,
+            view,
+            draws[:, j],
+            Observed.of(data, j, view.column, partial(_share_below, draws[:, j])),
+            j == 1,
+            margin,
+        )
         axes.set_axis_off()
         if isinstance(view, Slots):
             view.mark(main, "xy"[j], 24 if j else 55)
@@ -81,7 +89,12 @@ def pair_figure(density: Density, data: Measurements | None, most: int = MOST_CO
     cells = figure.add_gridspec(count, count)
     panels = {(i, j): figure.add_subplot(cells[i, j]) for i in range(count) for j in range(i + 1)}
     for j, view in enumerate(views):
-        _draw_margin(panels[j, j], view, draws[:, j], Observed.of(data, j, view.column))
+        _draw_margin(
+            panels[j, j],
+            view,
+            draws[:, j],
+            Observed.of(data, j, view.column, partial(_share_below, draws[:, j])),
+        )
     for j, i in combinations(range(count), 2):
         _draw_pair(panels[i, j], views, draws, data, (j, i), 5)
     for (i, j), axes in panels.items():
@@ -232,3 +245,7 @@ def _remark(figure: Figure, views: Sequence[Scale], text: str = "") -> None:
     text += "Far values lie off the axes." * any(view.is_cut for view in smooth)
     if text:
         figure.supxlabel(textwrap.fill(text, int(16 * figure.get_figwidth())), fontsize=8, color=POINTS)
+
+
+def _share_below(draws: Array, x: Array) -> Array:
+    return (draws[:, None] <= x).mean(0)

@@ -10,6 +10,7 @@ from entropdf.data.observations import Observations
 from entropdf.record import Record
 
 MAX_SPLIT = 16  # cells
+TABLE_CELLS = 400  # are enough for a few distinct values, however many rows they count
 COMMON_LIMIT = 0.005  # a limit of this share of the rows is always an edge
 OUTERMOST = 3  # a side is unseen if a row is censored past all but these few values
 
@@ -56,6 +57,7 @@ class Cells(Record, saved="cells: edges counts runs inner quartiles grain disper
         ranks = (np.cumsum(shares) - shares / 2) / shares.sum()
         quartiles = np.interp([0.25, 0.5, 0.75], ranks, ends)
         count = int(resolution * min(weights.sum(), 3e4) ** 0.11 * min(weights.sum(), 1e9) ** 0.14)
+        count = min(count, max(4 * len(ends), TABLE_CELLS))
         common = ends[(as_limit > COMMON_LIMIT * weights.sum()) & (as_limit > 1.5 * weights.max())]
         edges = _edges(ends, ranks, quartiles, support, count, common)
         edges = _split_at_jumps(edges, ends, ranks * weights.sum())

@@ -7,12 +7,12 @@ import numpy as np
 
 from entropdf.arrays import Array, Generator
 from entropdf.data.observations import Observations
+from entropdf.data.windows import WINDOWS, visibility
 from entropdf.models.compound import from_scores
 from entropdf.models.curve import Curve
 from entropdf.training.redraw import score_boxes
 
-WINDOWS, DRAWS = 400, 8000  # that stand for all of them
-LEAST_CHANCE = 0.01  # of being seen
+DRAWS = 8000
 MOST = 3  # ghosts for each row. Where more were hidden, the rows lose weight
 STEPS = 25
 
@@ -53,10 +53,5 @@ def with_ghosts(data: Observations, curves: Sequence[Curve], rng: Generator) -> 
 
 def _hidden(draws: Array, lower: Array, upper: Array) -> Array:
     """For each draw, how many unseen rows it stands for, for each row that was seen."""
-
-    def within(some: Array) -> Array:
-        return np.asarray(((some[:, None] > lower) & (some[:, None] < upper)).all(-1))
-
-    parts = np.array_split(draws, len(draws) // DRAWS)
-    chances = np.maximum(sum(within(part).sum(0) for part in parts) / len(draws), LEAST_CHANCE)
-    return np.concatenate([~within(part) @ (1 / chances) for part in parts]) / len(draws) / len(lower)
+    seen, rows = visibility(draws, lower, upper)
+    return np.maximum(1 - seen, 0) * rows / len(draws)

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from entropdf import archive
-from entropdf.arrays import Array, Generator
+from entropdf.arrays import Array, Generator, shuffled
 from entropdf.data.observations import Observations
 from entropdf.errors import DataError
 from entropdf.methods.auto.blending import blend
@@ -49,7 +49,8 @@ def fit_multivariate(data: Observations, effort: Effort, rng: Generator) -> Fit:
     with one_blas_thread(), np.errstate(over="ignore", under="ignore"):
         of_margins = plan.margins if careful else "fast"
         coordinates = Coordinates.of(data, of_margins, rng)
-        data = coordinates.fair(data, rng).shuffled(rng)
+        data = coordinates.fair(data, rng)
+        data = data.rows(shuffled(len(data.weights), data.blocks, rng))
         coordinates, x = completed(coordinates, data, of_margins, rng)
         weights = data.weights * min(data.times[0] / data.times[1], 1)
         racing = int(plan.rows * min(np.sqrt(10 / data.dim), 2))

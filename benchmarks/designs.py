@@ -220,4 +220,4 @@ def main(runs, wanted):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 240, sys.argv[2:])
+    main(int(sys.argv[1]) if sys.argv[1:] else 204, sys.argv[2:])

@@ -38,7 +38,7 @@ def test_a_saved_model_gives_the_same_numbers(name, resaved, tmp_path):
     assert str(density.report) == expected.pop("report")
     if table := expected.pop("table", None):
         drawn = {name: values.tolist() for name, values in density.sample_table(12, rng=3).items()}
-        assert drawn == {name: pytest.approx(values, rel=1e-9) for name, values in table.items()}
+        assert drawn == {name: pytest.approx(values, abs=1e-9) for name, values in table.items()}
     queries = {
         "draws": lambda: density.sample(3, rng=4),
         "mean": density.mean,

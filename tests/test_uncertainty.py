@@ -68,7 +68,7 @@ def test_several_columns():
     doubt = entropdf.uncertainty(x, effort="fast")
     low, high = doubt.interval(lambda d: d.conditional({0: 1}).mean())
     assert low < 0.5 < high < low + 0.45
-    with pytest.raises(DataError, match="replicates=199"):
-        doubt.interval(lambda d: d.pdf([0, 0]), level=0.99)
+    with pytest.raises(DataError, match="replicates=1999"):
+        doubt.interval(lambda d: d.pdf([0, 0]), level=0.999)
     with pytest.raises(DataError, match="no sample of its own"):
         Uncertainty.of(doubt.density.marginal(0))

@@ -185,7 +185,7 @@ def _of_series(data: Measurements, features: Array) -> Dependence | None:
             note = "The rows are taken to be sorted by something else, and independent."
             return Dependence(np.ones_like(found.times), note=note, drift=trend)
         note = f"The rows are listed group by group, in about {runs} runs, and are fitted as one population."
-        if runs < CHANCE_RUNS:
+        if min(runs, rows / found.time) < CHANCE_RUNS:
             return Dependence(
                 np.ones_like(found.times), note=f"{note} If the runs are batches out of many, give `groups`."
             )

@@ -84,6 +84,7 @@ class Cells(Record, saved="cells: edges counts runs inner quartiles grain disper
                 np.convolve(np.bincount(first, w, size), np.ones(5))[2:-2] for w in (weights, weights**2)
             )
             dispersion = np.interp(np.arange(size), np.flatnonzero(sums), squares[sums > 0] / sums[sums > 0])
+            dispersion *= weights.sum() / (weights @ weights)  # the weights' sum is what they are worth
         censored = ~data.exact[:, 0]
         unseen = (
             _is_unseen(-upper, censored & (lower <= support[0]), -windows[:, 0], -support[0]),

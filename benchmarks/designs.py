@@ -28,7 +28,7 @@ LAWS = {  # by their quantile functions
     "inverse Gaussian": stats.invgauss(0.4).ppf,
     "bathtub": lambda u: np.interp(-np.log1p(-u), 0.1 * _AGES**0.7 + _AGES**4, _AGES),
 }
-JOINT_RUNS = 60  # also ask about two columns at once, which is slower
+JOINT_RUNS = 48  # also ask about two columns at once, which is slower
 NEVER = 0.3  # the cured share
 
 

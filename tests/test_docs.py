@@ -25,7 +25,17 @@ def run(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "page", ["adapters.md", "checking.md", "data.md", "designs.md", "queries.md", "uncertainty.md", "../README.md"]
+    "page",
+    [
+        "adapters.md",
+        "checking.md",
+        "data.md",
+        "designs.md",
+        "designs.md",
+        "queries.md",
+        "uncertainty.md",
+        "../README.md",
+    ],
 )
 def test_reference_pages_run(run, page):
     run(page)

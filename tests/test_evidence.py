@@ -208,3 +208,10 @@ def test_symmetric_data_give_a_symmetric_fit(r):
     half, grid = r.beta(2, 5, 150), np.linspace(0.02, 0.5, 20)
     density = entropdf.fit(r.permutation(np.r_[half, 1 - half]), bounds=(0, 1))
     assert density.pdf(grid) == pytest.approx(density.pdf(1 - grid), rel=1e-3)
+
+
+def test_a_far_threshold_invents_no_hidden_share(r):
+    x, limits = r.normal(size=20_000), r.uniform(-4, 1, 20_000)
+    x, limits = x[x > limits], limits[x > limits]
+    density = entropdf.fit(np.minimum(x, 1.2), right_censored=x > 1.2, truncated_below=limits, effort="fast")
+    assert density.ppf(1e-5) == pytest.approx(stats.norm.ppf(1e-5), rel=0.2)

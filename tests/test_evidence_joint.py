@@ -115,3 +115,15 @@ def test_a_rare_level_has_the_doubt_of_its_own_rows():
     for level, rows in ((True, rare.sum()), (False, 1000 - rare.sum())):
         width = np.ptp(doubt.interval(lambda d, level=level: d.conditional({"rare": level}).mean()))
         assert 0.7 < width / (2 * 1.645 / np.sqrt(rows)) < 1.5
+
+
+def test_an_experiment_listed_level_by_level_is_no_series():
+    r, stress = np.random.default_rng(0), np.repeat([300.0, 350, 400, 450, 500], 100)
+    lives = 3e6 * (stress / 300) ** -8 * r.lognormal(0, 0.5, 500)
+    doubt = entropdf.uncertainty(
+        np.c_[stress, np.minimum(lives, 3e6)], right_censored={1: lives > 3e6}, effort="fast"
+    )
+    assert doubt.density.report.effective_rows == 500
+    truth = stats.lognorm(0.5, scale=3e6 * (500 / 300) ** -8).ppf(0.1)
+    low, high = doubt.interval(lambda d: d.conditional({0: 500}).ppf(0.1)) / truth
+    assert 0.7 < low < 1 < high < 1.3

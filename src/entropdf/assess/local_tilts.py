@@ -16,6 +16,7 @@ from entropdf.training.em import fit_mixture
 MOST_PATCHES = 32
 LEVEL_ROWS, MOST_LEVELS = 10, 200  # categories are crossed for as long as a combination has these rows
 REACH = 4.0  # in a patch's standard deviations: no residual counts for more
+WILDEST = 1.5  # the standard deviation of a tilt, beyond its usual one
 FIXED = 1e-8  # the variance of a category's score within a patch of one level
 
 
@@ -27,6 +28,7 @@ class LocalTilts:
     constants: Array
     slopes: Array
     bends: Array
+    variances: Array  # of each patch's coefficients
 
     @classmethod
     def drawn(cls, patches: StudentMixture, rows: Array, contrasts: bool, rng: Generator) -> LocalTilts:
@@ -38,7 +40,8 @@ class LocalTilts:
         noise /= np.sqrt(np.outer(rows, patches.weights) + 1)[..., None, None]
         moving = patches.shapes.diagonal(axis1=1, axis2=2) > 2 * FIXED
         square = noise[..., 1:, 1:] * moving[:, :, None] * moving[:, None]
-        return cls(patches, noise[..., 0, 0], noise[..., 0, 1:] * moving, (square + square.mT) / np.sqrt(8))
+        bends, variances = (square + square.mT) / np.sqrt(8), 1 / (np.median(rows) * patches.weights + 1)
+        return cls(patches, noise[..., 0, 0], noise[..., 0, 1:] * moving, bends, variances)
 
     def marginal(self, columns: Sequence[int]) -> LocalTilts:
         """The mean of each tilt, given these columns."""
@@ -46,7 +49,7 @@ class LocalTilts:
         whitened = np.linalg.solve(self.patches.roots, self.patches.shapes[:, :, list(columns)])
         frames = np.linalg.solve(patches.roots, whitened.mT)
         slopes, bends = (frames @ self.slopes[..., None])[..., 0], frames @ self.bends @ frames.mT
-        return LocalTilts(patches, self.constants, slopes, bends)
+        return replace(self, patches=patches, slopes=slopes, bends=bends)
 
     def __call__(self, scores: Array, which: slice) -> Array:
         """`(n, tilts)`"""
@@ -54,12 +57,16 @@ class LocalTilts:
         bends = self.bends[which][..., first, second] * (2 - (first == second))
         terms = np.concatenate([self.constants[which, :, None], self.slopes[which], bends], axis=-1)
 
+        usual = WILDEST**2 + terms.shape[-1] * self.patches.weights @ self.variances
+
         def block(z: Array) -> Array:
             u = self.patches.residuals(z) * np.sqrt(self.patches.dof)[:, None, None]
             u /= (1 + (u / REACH) ** 4) ** 0.25
             products = u[:, first] * u[:, second] - (first == second)[:, None]
             features = np.concatenate([np.ones((len(u), 1, len(z))), u, products], axis=1)
-            features *= softmax(self.patches.log_parts(z))[:, None]
+            # Far from its patch, a quadratic would grow past anything that the rows leave open.
+            damping = (1 + (self.variances[:, None] * (features**2).sum(1) / usual) ** 2) ** -0.25
+            features *= (softmax(self.patches.log_parts(z)) * damping)[:, None]
             return features.reshape(-1, len(z)).T @ terms.reshape(len(terms), -1).T
 
         return in_blocks(block, scores, max(2**20 // terms[0].size, 16))

@@ -26,6 +26,7 @@ from entropdf.training.redraw import redraw
 
 FEWEST_INSIDE = 300  # draws in a box. With fewer, as many Markov chains wander in it
 HEAVIEST = 4.0  # the logarithm of the largest weight of one draw, over the typical one
+TAIL_GAIN = 0.02  # the most mass that each e-fold of a conditional's tail may gain
 POOL = 8  # draws from the fit, for each draw from a variant
 
 
@@ -58,7 +59,13 @@ class _Family:
         inwards = np.where(np.r_[np.diff(curve.knots) == 0, True], -1e-9, 1e-9) * np.maximum(
             np.abs(curve.knots), 1
         )
-        heights = curve.heights + self.weights((curve.knots + inwards)[:, None]).T
+        logs, outside = (
+            self.weights((curve.knots + inwards)[:, None]),
+            np.minimum(curve.cdf(curve.knots), curve.sf(curve.knots)),
+        )
+        bulk = self.weights(curve.ppf(np.linspace(0.05, 0.95, 19))[:, None])
+        most = bulk.max(0) + np.log1p(TAIL_GAIN / (outside[:, None] + 1e-300))
+        heights = curve.heights + np.minimum(logs, most).T
         return [Curve.normalised(curve.knots, own, curve.left, curve.right) for own in heights]
 
     @cached_property
@@ -116,15 +123,20 @@ class _Family:
         """The fit's own, changed as much as the weights change those of the draws."""
         (mean, covariance, spread), x = self.base._moments, to_user(self.base.columns, self.draws)
         shares = softmax(self.log_weights[:, k])
-        change = np.cov(x.T, aweights=shares, bias=True) - np.cov(x.T, bias=True)
-        mean, moved = mean + shares @ x - x.mean(0), np.sqrt(np.maximum(spread**2 + change.diagonal(), 0))
-        if self.weights.given:
-            return mean, covariance + change, moved
-        alone = [self.alone(j)[k]._moments for j in range(self.base.dim)]
-        mean, spread = (np.concatenate([one[part] for one in alone]) for part in (0, 2))
-        spread = np.where(np.isfinite(spread), spread, moved)  # a correlation must not turn into inf / inf
-        with np.errstate(invalid="ignore"):
-            covariance = (covariance + change) * np.outer(spread / moved, spread / moved)
+        before, after = np.cov(x.T, bias=True), np.cov(x.T, aweights=shares, bias=True)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            old, new = np.sqrt(before.diagonal()), np.sqrt(after.diagonal())
+            correlation = (
+                covariance / np.outer(spread, spread)
+                + after / np.outer(new, new)
+                - before / np.outer(old, old)
+            )
+            mean, spread = mean + shares @ x - x.mean(0), spread * new / old
+            if not self.weights.given:
+                alone = [self.alone(j)[k]._moments for j in range(self.base.dim)]
+                mean, own = (np.concatenate([one[part] for one in alone]) for part in (0, 2))
+                spread = np.where(np.isfinite(own), own, spread)  # a correlation must not turn into inf / inf
+            covariance = correlation.clip(-1, 1) * np.outer(spread, spread)
         np.fill_diagonal(covariance, spread**2)
         return mean, covariance, spread
 

@@ -136,9 +136,9 @@ def _in_order(trace: Trace) -> Dependence:
     data, independent = trace.spread, Dependence(np.ones((3, len(trace.spread.names))))
     if data.tally or len(data) < FEWEST_ROWS or any(map(_is_sorted, data.values.T)):
         return independent
-    stride, found = trace.stride, _of_series(data, _features(data))
+    stride, found = trace.stride, _of_series(data, _within_listing(data))
     if found is None and stride > 1 and not any(map(_is_sorted, trace.close.values.T)):
-        found = _of_series(trace.close, _features(trace.close))
+        found = _of_series(trace.close, _within_listing(trace.close))
         stride, found = 1, found and replace(found, times=found.times.clip(max=2 * stride), drift="")
     if found is None:
         return independent
@@ -147,6 +147,25 @@ def _in_order(trace: Trace) -> Dependence:
     times = np.r_[found.fit_time, found.joint_time, found.times.ravel()]
     times *= np.where(times > LEAST_TIME, stride, 1)
     return replace(found, fit_time=times[0], joint_time=times[1], times=times[2:].reshape(3, -1))
+
+
+def _within_listing(data: Measurements) -> Array:
+    """The features, less their means in each group where some columns list the rows group by group.
+
+    That is so where each combination of their values forms one run, as the levels of an experiment do.
+    """
+    features, values = _features(data), np.nan_to_num(data.values)
+    steady = np.flatnonzero(2 * (values[1:] != values[:-1]).sum(0) < len(data))
+    for columns in (steady, *steady[:, None]) if len(steady) else ():
+        runs = np.r_[0, np.cumsum((np.diff(values[:, columns], axis=0) != 0).any(1))]
+        if runs[-1] + 1 == len(np.unique(values[:, columns], axis=0)) <= len(data) / 2:
+            means = np.apply_along_axis(lambda row, runs=runs: np.bincount(runs, row), -1, features)
+            features -= (means / np.bincount(runs))[..., runs]
+            spreads = features.std(-1, keepdims=True)
+            features /= np.where(spreads > 1e-6, spreads, np.inf)
+            features[:, columns] = 0
+            break
+    return features
 
 
 def _is_sorted(values: Array) -> bool:
@@ -218,7 +237,7 @@ def _runs(features: Array) -> tuple[int, Array]:
             stack += [(start, cut), (cut, stop)]
         else:
             residuals[:, start:stop] -= residuals[:, start:stop].mean(-1, keepdims=True)
-    return runs, residuals
+    return runs, residuals.round(9)
 
 
 def _is_smooth(features: Array, residuals: Array, runs: int) -> bool:

@@ -30,7 +30,11 @@ def fit_families(cells: Cells) -> list[Estimate]:
 def _cured(cells: Cells) -> Iterator[Reference]:
     """Where run-outs lie past the last failure, some units may never fail."""
     for side, outwards in enumerate((-1, 1)):
-        if not (cells.unseen[side] and np.isinf(cells.edges[-side])) or cells.events == cells.size:
+        in_sight = not len(cells.windows[2]) or side * len(cells.counts) in cells.windows[side]
+        if (
+            not (cells.unseen[side] and in_sight and np.isinf(cells.edges[-side]))
+            or cells.events == cells.size
+        ):
             continue
         bound, last = cells.edges[side - 1], cells.edges[[1, -2]][side]
         laws: list[Reference] = [OpenFamily(families.NORMAL, cells.quartiles[1], cells.spread)]

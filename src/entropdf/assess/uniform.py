@@ -12,14 +12,11 @@ from entropdf.data.measurements import Measurements
 from entropdf.data.standardise import standardise
 from entropdf.data.windows import WINDOWS, visibility
 from entropdf.density.density import SPACE_BLOCK, Density
-from entropdf.models.compound import from_scores
-from entropdf.models.normal import quantile_within
-from entropdf.training.redraw import inside, redraw, score_boxes
+from entropdf.density.imputation import completed
 
 DRAWS = 2**17  # they stand in for the margins, in several dimensions
 PAIRED_DRAWS = 20_000
 EDGE = 1e-16
-REDRAWS = 3
 # A column's cdf (from below or above), its quantiles, and the cdf of some draws.
 Margin = tuple[Callable[[Array, int], Array], Callable[[Array], Array], Array]
 
@@ -47,8 +44,8 @@ class Uniform:
             sample = np.concatenate(
                 [density.law.sample(SPACE_BLOCK, rng) for _ in range(DRAWS // SPACE_BLOCK)]
             )
-            if not exact.all():
-                x = _completed(density, (lower, upper), ~exact, rng)
+            if not exact.all():  # the rest of its row may be why a cell is unknown
+                x = completed(density, density._own_curves, (lower, upper), ~exact, rng)
                 lower, upper = np.where(exact, lower, x), np.where(exact, upper, x)
             if observed.windows is not None:
                 seen = visibility(sample, *rng.choice(observed.windows, WINDOWS).swapaxes(0, 1))[0]
@@ -91,16 +88,6 @@ class Uniform:
         inner = self.cdfs[j](ends[(ends > column.support[0]) & (ends < column.support[1])], 1)
         edges = np.unique(np.r_[0, inner, 1])
         return np.r_[edges[:-1][np.diff(edges) > 1e-9], 1]
-
-
-def _completed(density: Density, boxes: tuple[Array, Array], unknown: Array, rng: Generator) -> Array:
-    """Unknown cells are drawn given the rest of their rows, which may be why they are unknown."""
-    curves = tuple(density._evidence(j).curve or density.curve for j in range(density.dim))
-    scores = quantile_within(*score_boxes(curves, *boxes), rng.random(unknown.shape))
-    x = inside(from_scores(curves, np.nan_to_num(scores)), *boxes)
-    for _ in range(REDRAWS):
-        x = redraw(density.law, curves, x, boxes, unknown, rng)
-    return x
 
 
 def _through_windows(windows: Array) -> tuple[Array, Array]:

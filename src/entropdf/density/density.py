@@ -27,6 +27,7 @@ from entropdf.models.tilted import Tilted
 from entropdf.parallel import in_threads, on_all_cores
 lazy from entropdf.density.conditioning import condition, given_value
 lazy from entropdf.density.formula import Formula
+lazy from entropdf.density.imputation import impute
 lazy from entropdf.density.marginals import project
 lazy from entropdf.density.openturns_adapter import to_openturns
 lazy from entropdf.density.probability import Probability, probability
@@ -110,6 +111,10 @@ class Density(Model, saved="density: columns law report tilted evidence"):
         """The draws of `sample` like the data's columns: labels, booleans, integers, rounded values."""
         draws = self.sample(n, rng).reshape(-1, self.dim)
         return {column.name: column.recorded(x) for column, x in zip(self.columns, draws.T, strict=True)}
+
+    def impute(self, rows: Any, rng: Any = None) -> dict[str, Array]:
+        """The rows as `sample_table` has them, with each missing cell drawn given the rest of its row."""
+        return impute(self, self._own_curves, rows, np.random.default_rng(rng))
 
     def cdf(self, x: Any) -> Array:
         """P(X ≤ x)."""
@@ -250,6 +255,10 @@ class Density(Model, saved="density: columns law report tilted evidence"):
             return Evidence.of_curve(self.columns[j], self.marginal(j).curve, self.report.effective_rows)
         kept = self.evidence[j]
         return kept if kept.curve else replace(kept, curve=self.marginal(j).curve)
+
+    @cached_property
+    def _own_curves(self) -> list[Curve]:
+        return [self._evidence(j).curve or self.curve for j in range(self.dim)]
 
     def _derived(self, kept: Sequence[int], what: str, law: Law, error: float, notes: list[str]) -> Density:
         report = replace(

@@ -81,8 +81,10 @@ class RowFilter:
         is_alone = (filled.sum(0, np.int16)[rows] == 1) | ~is_filled[rows - 1]
         is_odd = (to_floats(is_odd) > 0)[positions] | is_alone
         is_odd &= (to_floats(pc.is_in(words, to_arrow(list(MISSING)))) == 0)[positions]
-        too_wide = np.flatnonzero(filled[self._width :].any(axis=0))
-        return sorted({*rows[is_odd].tolist(), *too_wide.tolist(), *piece.ragged})
+        is_ragged = filled[self._width :].any(axis=0) | (
+            to_floats(piece.columns[self._width - 1].is_null()) > 0
+        )
+        return np.union1d(rows[is_odd], np.flatnonzero(is_ragged)).tolist()
 
     def notes(self) -> list[str]:
         return [

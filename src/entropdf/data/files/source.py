@@ -30,7 +30,7 @@ class Request(NamedTuple):
 class Block(NamedTuple):
     values: Array
     beyond: Array  # as in a `Table`
-    originals: RecordBatch | None = None
+    originals: "RecordBatch | None" = None  # noqa: UP037 (a named tuple would import Arrow to read this)
 
 
 def check_width(columns: int) -> None:

@@ -1,7 +1,6 @@
 """Split text into cells, and keep the number of each row's line."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,94 +9,75 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from entropdf.arrays import Array
-from entropdf.data.cells import Kind, Row, kind_of, padded
-from entropdf.data.files.arrow import to_arrow, to_bytes, to_floats
+from entropdf.data.cells import Kind, Row, kind_of
+from entropdf.data.files.arrow import to_bytes, to_floats
 from entropdf.data.files.source import check_width
 from entropdf.errors import DataError
 
 SPACES, ONE_COLUMN = " ", ""
 _STAND_IN = "\x1f"  # for no separator, or one that Arrow can't take
+_MAX_PADDED_CELLS = 100_000_000  # every row is padded to the longest
 _BLANK = "\0\x1a" + "".join(filter(str.isspace, map(chr, range(0x3001))))
 
 
 @dataclass(frozen=True)
 class Piece:
-    columns: list[pa.Array]  # a row of another width is cut or padded to fit them
-    ragged: dict[int, list[str]]  # such rows as they are, by position
+    columns: list[pa.Array]  # null past the end of a row
     lines: Array  # where each row starts, and then where the text goes on
     unclosed: str = ""  # a last row whose quote is still open
 
     def row(self, index: int) -> Row:
-        cells = self.ragged.get(index) or [column[index].as_py() for column in self.columns]
-        return int(self.lines[index]), cells
+        cells = [column[index].as_py() for column in self.columns]
+        return int(self.lines[index]), [cell for cell in cells if cell is not None]
 
-    def rows(self) -> Iterator[Row]:
-        for index, cells in enumerate(_rows(self.columns)):
-            yield int(self.lines[index]), self.ragged.get(index, cells)
+    def rows(self) -> list[Row]:
+        rows = zip(self.lines.tolist(), *(column.to_pylist() for column in self.columns), strict=False)
+        return [(line, [cell for cell in cells if cell is not None]) for line, *cells in rows]
 
 
 def split(text: str, separator: str, width: int = 1, line: int = 1) -> Piece:
-    """Whole lines, from `line` on, of which most have `width` cells."""
+    """Whole lines, from `line` on, as at least `width` columns."""
     delimiter = separator if separator and separator.isascii() else _STAND_IN
     data = _tidied(text.replace(separator or delimiter, delimiter), delimiter)
     has_quotes = b'"' in data  # then an empty line is added: it is the last row, unless a quote swallows it
-    columns, others = _parse(data + b"\n" * has_quotes, delimiter, width, separator)
-    count = len(columns[0]) + len(others) - has_quotes
-    by_width: dict[int, dict[int, str]] = {}
-    for other in others:
-        if other.number <= count:
-            by_width.setdefault(other.actual_columns, {})[other.number - 1] = other.text + "\n"
-    ragged: dict[int, list[str]] = {}
-    for size, texts in by_width.items():
-        cells = _parse("".join(texts.values()).encode(), delimiter, size, separator)[0]
-        ragged.update(zip(texts, _rows(cells), strict=True))
-    if ragged:
-        fitted = zip(*(padded(cells, width) for cells in ragged.values()), strict=True)
-        places = np.r_[
-            np.delete(np.arange(count + has_quotes), [other.number - 1 for other in others]), list(ragged)
-        ]
-        order = to_arrow(np.argsort(places, kind="stable"))
-        pairs = zip(columns, map(to_arrow, fitted), strict=True)
-        columns = [pa.concat_arrays(pair).take(order) for pair in pairs]
-    piece = Piece([column[:count] for column in columns], ragged, np.arange(line, line + count + 1))
-    unclosed = ""
-    if has_quotes and np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")) > count:
+    columns = _parse(data + b"\n" * has_quotes, delimiter, width)
+    if not separator.isascii():
+        columns = [pc.replace_substring(column, delimiter, separator) for column in columns]
+    count, unclosed = len(columns[0]) - has_quotes, ""
+    piece = Piece([column[:count] for column in columns], np.arange(line, line + count + 1))
+    if has_quotes and data.count(b"\n") > count:
         _count_inner_lines(piece, separator)
         unclosed = text.split("\n", piece.lines[-1] - line)[-1]
-    trimmed = {index: [cell.strip(_BLANK) for cell in cells] for index, cells in ragged.items()}
-    return Piece(list(map(_trimmed, piece.columns)), trimmed, piece.lines, unclosed)
+    return Piece(list(map(_trimmed, piece.columns)), piece.lines, unclosed)
 
 
-def _parse(
-    data: bytes, delimiter: str, width: int, separator: str
-) -> tuple[list[pa.Array], list[csv.InvalidRow]]:
-    """The rows of this width, as columns, and the text of the others."""
+def _parse(data: bytes, delimiter: str, width: int) -> list[pa.Array]:
     check_width(width)
-    names, others = list(map(str, range(width))), []
+    longer: list[int] = []
 
-    def set_aside(row: csv.InvalidRow) -> str:
-        others.append(row)
+    def measure(row: csv.InvalidRow) -> str:
+        longer.append(row.actual_columns)
         return "skip"
 
     table = csv.read_csv(
         pa.BufferReader(data),
-        csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+        csv.ReadOptions(
+            column_names=list(map(str, range(width))), use_threads=False, block_size=len(data) + 1
+        ),
         csv.ParseOptions(
             delimiter=delimiter,
             ignore_empty_lines=False,
             newlines_in_values=True,
-            invalid_row_handler=set_aside,
+            pad_short_rows=True,
+            invalid_row_handler=measure,
         ),
-        csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        csv.ConvertOptions(default_column_type=pa.string(), check_utf8=False),
     )
-    columns = [column.chunk(0) if len(column) else to_arrow([]) for column in table.columns]
-    if not separator.isascii():
-        columns = [pc.replace_substring(column, delimiter, separator) for column in columns]
-    return columns, others
-
-
-def _rows(columns: list[pa.Array]) -> Iterator[list[str]]:
-    return map(list, zip(*(column.to_pylist() for column in columns), strict=True))
+    if not longer:
+        return [column.chunk(0) for column in table.columns]
+    if max(longer) * (len(table) + len(longer)) > _MAX_PADDED_CELLS:
+        raise DataError(f"A line has {max(longer):,} cells, far more than the others. Remove it.")
+    return _parse(data, delimiter, max(longer))
 
 
 def _tidied(text: str, delimiter: str) -> bytes:
@@ -120,10 +100,8 @@ def _trimmed(column: pa.Array) -> pa.Array:
 
 def _count_inner_lines(piece: Piece, separator: str) -> None:
     """A quoted cell may hold line breaks, but not whole rows of numbers."""
-    breaks = np.sum([to_floats(pc.count_substring(column, "\n")) for column in piece.columns], 0, int)
-    for index, cells in piece.ragged.items():
-        breaks[index] = "".join(cells).count("\n")
-    piece.lines[1:] += np.cumsum(breaks)
+    breaks = np.nansum([to_floats(pc.count_substring(column, "\n")) for column in piece.columns], axis=0)
+    piece.lines[1:] += np.cumsum(breaks, dtype=int)
     for line, cells in map(piece.row, np.flatnonzero(breaks).tolist()):
         inner = [text.split(separator or _STAND_IN) for cell in cells for text in cell.split("\n")[1:]]
         if any(len(row) >= len(cells) and Kind.NUMBER in map(kind_of, row) for row in inner):

@@ -39,7 +39,7 @@ class TextFile(Grid):
         head = split(text := "".join(lines), self._separator)
         if head.lines[-1] <= len(lines) / 2 + 1 and head.unclosed:
             raise open_quote(head.lines[-1])
-        super().__init__(list(head.rows()), replace(options, separator=self._separator))
+        super().__init__(head.rows(), replace(options, separator=self._separator))
         self.estimated_rows = round(len(self._sample) * size / len(text.encode(self._encoding)))
 
     def _survey(self) -> tuple[str, int]:

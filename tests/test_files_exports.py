@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import io
 from collections import namedtuple
 from datetime import time
 from decimal import Decimal
@@ -14,10 +15,14 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 from pyarrow import parquet
+from typer.testing import CliRunner
 
+import entropdf
+from entropdf.cli.app import app
 from entropdf.data.column import Column
 from entropdf.data.files import ReadOptions, open_table, text
 from entropdf.data.inputs import as_numbers, as_table
+from entropdf.data.source import read_measurements
 from entropdf.density.points import as_points
 from entropdf.errors import DataError
 
@@ -259,3 +264,70 @@ def test_polars_columns_that_are_not_used_may_hold_anything():
         with pytest.raises(DataError):
             as_table(frame, [name])
     assert_array_equal(as_table(frame, ["wide", "nothing"]).values[0], [1, np.nan])
+
+
+def test_row_labels_without_a_name_above_them(opened):
+    some = FRAME[FRAME.a > 19]
+    for content in (some.to_string(), some.to_csv(index_label=False), some.to_csv(index_label="...1")):
+        assert_array_equal(opened(content).read().values, some)
+    assert as_table(pl.read_csv(some.to_csv().encode())).names == ("a", "b")
+
+
+def test_integer_labels_in_another_order_may_be_data(opened):
+    with pytest.raises(DataError, match="names or data"):
+        opened(content := CSV.replace("a,b", "1,0"))
+    assert_array_equal(
+        opened(content, [0, 1], options=ReadOptions(header=1)).read().values, FRAME[["b", "a"]]
+    )
+
+
+def test_points_that_may_group_thousands_between_semicolons(opened):
+    with pytest.raises(DataError, match=r"'1\.426' may hold a decimal mark or a thousands"):
+        opened(content := "n;v\n3;1.426\n1;2.038\n4;1.877\n").read()
+    assert opened(content, options=ReadOptions(decimal=",")).read().values[0].tolist() == [3, 1426]
+    assert opened(content + "2;0.951\n").read().values[0].tolist() == [3, 1.426]
+
+
+def test_a_limit_among_spaces_and_limits_without_a_number(opened):
+    table = opened(CSV.replace(",", " ") + "< 0.5 <NA>\n<NA> 3.1\n").read()
+    assert_array_equal(np.c_[table.values, table.beyond][-2:], [[0.5, np.nan, -1, 0], [np.nan, 3.1, 0, 0]])
+    for word in ("<LOD", "BDL"):
+        with pytest.raises(DataError, match=f"Line 42.*'{word}' is a limit") as error:
+            opened(f"{CSV}{word},1\n").read()
+        assert "missing" not in str(error.value)
+
+
+def test_a_dask_partition_without_limits_and_declared_classes():
+    frame = pd.DataFrame({"v": ["<0.5"] * 40 + FRAME.a.astype(str).tolist()})
+    for data in (frame, dd.from_pandas(frame, npartitions=2)):
+        rows = read_measurements(data)
+        assert np.sort(rows.upper[:, 0]).tolist() == [0.5] * 40 + sorted(FRAME.a)
+        assert np.isneginf(rows.lower).sum() == 40
+    classes = pd.DataFrame({"v": ["10%", "5%"] * 4})
+    for data in (classes, dd.from_pandas(classes, npartitions=2)):
+        assert read_measurements(data, kinds="category").labels == (("10%", "5%"),)
+
+
+def test_eval_keeps_a_limit_that_comes_late(tmp_path, monkeypatch):
+    monkeypatch.setattr(text, "CHUNK_CHARACTERS", 200)
+    entropdf.fit(FRAME[["a"]], effort="fast").save(model := tmp_path / "model")
+    (path := tmp_path / "t.csv").write_text(
+        CSV.replace(",", ";").replace(".", ",") + "<0,5;1\n19,5;1\nNA;1\n"
+    )
+    command = ["eval", str(model), str(path)]
+    scored = pd.read_csv(io.StringIO(CliRunner().invoke(app, command).stdout), dtype=str).fillna("")
+    assert scored.a[-3:].tolist() == ["<0,5", "19.5", ""]
+    assert_array_equal(scored.a[:40].astype(float), FRAME.a)
+    refused = CliRunner().invoke(app, [*command, "-o", str(output := tmp_path / "t.parquet")])
+    assert "'<0,5'" in refused.stderr and not output.exists()
+
+
+def test_a_guessed_encoding_is_reported(opened):
+    assert "cp1252" in opened(CSV.replace("a,b", "Höhe,b").encode("cp1252")).notes[0]
+
+
+def test_a_line_with_far_more_cells_than_the_others(opened):
+    rows = CSV[4:] * 500
+    assert len(opened(CSV + rows + "# " + "x," * 100 + "\n" + rows).read().values) == 40_040
+    with pytest.raises(DataError, match="far more than the others"):
+        opened(CSV + rows + "," * 19_000 + "\n" + rows).read()

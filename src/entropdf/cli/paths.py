@@ -1,34 +1,25 @@
 """Input that can be read twice, and output paths that are checked before the work starts."""
 
 import os
-import shutil
-import sys
-import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from entropdf import DataError
+lazy from entropdf.data.files.source import on_disk
 
 IMAGE_SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".eps")
 
 
 @contextmanager
 def rereadable(source: str) -> Iterator[str]:
-    """The source itself, or a temporary copy of a pipe."""
-    if source != "-" and not Path(source).is_fifo():
-        yield source
-        return
-    with tempfile.TemporaryDirectory(prefix="entropdf-") as folder:
-        copy = Path(folder, "input")
-        pipe = nullcontext(sys.stdin.buffer) if source == "-" else Path(source).open("rb")  # noqa: SIM115
-        with pipe as stream, copy.open("wb") as target:
-            shutil.copyfileobj(stream, target)
+    """The source itself, or a temporary copy of a pipe, whose errors name the pipe."""
+    with on_disk(source) as copy:
         try:
             yield str(copy)
         except DataError as error:
             name = "Standard input" if source == "-" else source
-            raise DataError(str(error).replace(str(copy), name)) from None
+            raise DataError(str(error).replace(f"{copy}: ", f"{name}: ", 1)) from None
 
 
 def check_outputs(

@@ -8,6 +8,7 @@ from typing import Annotated
 from typer import Option
 lazy import numpy as np
 lazy import pyarrow as pa
+lazy import pyarrow.compute as pc
 lazy from pyarrow import Array, RecordBatch
 
 from entropdf import DataError
@@ -18,9 +19,8 @@ from entropdf.progress import progress
 from entropdf.text import listed
 lazy from entropdf import Density
 lazy from entropdf.cli.tables import csv_name, write_table
-lazy from entropdf.data.cells import undressed
 lazy from entropdf.data.files import ReadOptions, open_table
-lazy from entropdf.data.files.arrow import distinct_cells, is_text, numpy_batch
+lazy from entropdf.data.files.arrow import numpy_batch
 lazy from entropdf.data.files.source import unique_names
 lazy from entropdf.data.files.table_file import TableFile
 lazy from entropdf.density.density import LINE_BLOCK
@@ -77,17 +77,14 @@ def _scored(table: TableFile, density: Density, extras: list[str]) -> Iterator[R
     numeric = set(table.names) - set(table.labels)
     with progress("Evaluating", table.estimated_rows) as advance:
         for originals, values in table.rows():
-            if not rows:  # a limit such as "<0.5" is no number, so its column stays text
-                numeric = {name for name in numeric if not _has_limits(originals[name])}
             x = values[:, 0] if density.dim == 1 else values
             logpdf = density.logpdf(x)
             with np.errstate(over="ignore"):
                 scores = {"pdf": np.exp(logpdf), "logpdf": logpdf}
             added = numpy_batch(scores | {name: getattr(density, name)(x) for name in extras})
-            # Text such as "1.234,5" goes out as the number that it was read as.
             numbers = numpy_batch(dict(zip(table.names, values.T, strict=True)))
             kept = [
-                numbers[name] if name in numeric and column.type == pa.string() else column
+                _as_read(column, numbers[name]) if name in numeric and column.type == pa.string() else column
                 for name, column in zip(originals.schema.names, originals.columns, strict=True)
             ]
             names = unique_names([*originals.schema.names, *added.schema.names], [])
@@ -98,7 +95,7 @@ def _scored(table: TableFile, density: Density, extras: list[str]) -> Iterator[R
     if not rows:
         raise DataError("There are no rows of data.")
     if gaps:
-        note(f"Note: a missing value leaves {gaps:,} of the {rows:,} rows without a density.")
+        note(f"Note: a missing value or a limit leaves {gaps:,} of the {rows:,} rows without a density.")
     if zeros:
         note(f"Note: {zeros:,} of the {rows:,} rows are impossible under the model, and have pdf 0.")
     for name, column in zip(table.names, density.columns, strict=True):
@@ -106,8 +103,15 @@ def _scored(table: TableFile, density: Density, extras: list[str]) -> Iterator[R
             note(f"Note: {name!r} has labels that the model never saw: {listed(list(map(repr, unseen)))}.")
 
 
-def _has_limits(column: Array) -> bool:
-    return is_text(column.type) and any(undressed(cell).beyond for cell in distinct_cells(column)[0])
+def _as_read(text: Array, numbers: Array) -> Array:
+    """Text such as "1.234,5" goes out as its number. A limit such as "<0.5" has none, and stays text."""
+    is_gap = pc.is_nan(numbers)
+    is_limit = pc.and_(is_gap, pc.match_substring_regex(text, r"^\s*[<>≤≥＜＞][^<>]+$"))
+    if not pc.any(is_limit).as_py():
+        return numbers
+    return pc.if_else(
+        is_gap, pc.if_else(is_limit, text, pa.nulls(len(text), text.type)), numbers.cast(text.type)
+    )
 
 
 def sample(

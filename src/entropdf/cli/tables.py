@@ -53,11 +53,11 @@ def write_table(batches: Iterator[pa.RecordBatch], path: Path | None) -> None:
 
 
 def _typed_like(first: pa.RecordBatch, batch: pa.RecordBatch) -> pa.RecordBatch:
-    """Whole numbers are integers, except in a batch where a heavy tail throws one past 64 bits."""
+    """A later batch may hold a limit such as "<0.5" among numbers, or a whole number past 64 bits."""
     try:
         return batch if batch.schema == first.schema else batch.cast(first.schema)
-    except pa.ArrowInvalid:
-        raise DataError("A value is too large for a column of integers. Write CSV instead.") from None
+    except pa.ArrowInvalid as error:
+        raise DataError(f"A value does not fit its column's type ({error}). Write CSV instead.") from None
 
 
 def _csv_rows(batch: pa.RecordBatch) -> pa.Buffer:

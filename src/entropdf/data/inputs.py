@@ -12,16 +12,12 @@ lazy import pyarrow as pa
 lazy from narwhals.exceptions import DuplicateError
 
 from entropdf.arrays import Array
-from entropdf.data.cells import (
-    Kind,
-    Native,
-    column_kind,
-    is_dressed,
-)
+from entropdf.data.cells import Kind, Native, column_kind, is_dressed
 from entropdf.data.files import ReadOptions
 from entropdf.data.labels import (
     BOOLEANS,
     Labels,
+    are_numbers,
     check_level_count,
     decoded,
     encode,
@@ -88,18 +84,13 @@ def as_column(values: Any, name: str) -> tuple[Array, Labels | None]:
     return as_numbers(cells, what), BOOLEANS if cells.dtype == bool else None if order is None else ()
 
 
-def _dressed_numbers(values: Any) -> tuple[Array, Array] | None:
+def _dressed_numbers(values: Any, is_part: bool) -> tuple[Array, Array] | None:
     """Text such as "<0.5" or "12%" as a file's is read: the numbers, and which of them are limits."""
     cells = _cells(values)
-    if (
-        cells.dtype.kind not in "OUT"
-        or cells.ndim != 1
-        or np.ma.isMaskedArray(cells)
-        or _categories(values) is not None
-    ):
-        return None
-    found = _distinct(cells)
-    if not any(isinstance(cell, str) and is_dressed(cell.strip()) for cell in found):
+    is_text = cells.dtype.kind in "OUT" and cells.ndim == 1 and not np.ma.isMaskedArray(cells)
+    found = _distinct(cells) if is_text and _categories(values) is None else set()
+    texts = [cell.strip() for cell in found if isinstance(cell, str)]
+    if not (any(map(is_dressed, texts)) or (is_part and are_numbers(texts))):  # limits may be in other parts
         return None
     words = {cell: Native(float(cell)) if isinstance(cell, Real) else str(cell).strip() for cell in found}
     if column_kind(words.values(), frozenset()) is not Kind.NUMBER:
@@ -110,7 +101,7 @@ def _dressed_numbers(values: Any) -> tuple[Array, Array] | None:
         return None
     order = {cell: position for position, cell in enumerate(words)}
     positions = [order.get(cell, -1) for cell in cells.tolist()]
-    return numbers[positions], np.asarray(beyond)[positions]
+    return numbers[positions], np.broadcast_to(beyond, numbers.shape)[positions]
 
 
 def as_side_column(values: Any, name: str) -> tuple[Array, Labels | None]:
@@ -199,7 +190,11 @@ def pick_columns(
 
 
 def as_table(
-    data: Any, columns: Sequence[ColumnKey] | None = None, extra: Sequence[ColumnKey] = (), kinds: Any = None
+    data: Any,
+    columns: Sequence[ColumnKey] | None = None,
+    extra: Sequence[ColumnKey] = (),
+    kinds: Any = None,
+    is_part: bool = False,
 ) -> Table:
     """The chosen columns, then the `extra` ones. `kinds` is as for `fit`."""
     if hasattr(data, "toarray"):
@@ -217,7 +212,7 @@ def as_table(
         cells = cells if cells.ndim == 2 else cells.reshape(-1, 1)
         names = default_names(cells.shape[1])
         if cells.dtype.kind in "iuf" and columns is None and not extra:
-            return Table(names, as_numbers(cells, "the data"))
+            return Table(names, as_numbers(cells, "the data"), is_part=is_part)
         named = list(zip(names, cells.T, strict=True))
     chosen = [named[j] for j in pick_columns([name for name, _ in named], columns, extra)]
     fitted, side = chosen[: len(chosen) - len(extra)], chosen[len(chosen) - len(extra) :]
@@ -233,7 +228,7 @@ def as_table(
     read, limits = [], {}
     for j, (name, values) in enumerate(fitted):
         kind = kinds if isinstance(kinds, str) else declared.get(name, declared.get(j))
-        if kind != "category" and (dressed := _dressed_numbers(values)):
+        if kind != "category" and (dressed := _dressed_numbers(values, is_part)):
             values, limits[j] = dressed
         read.append(as_column(values, name))
     read += [as_side_column(values, name) for name, values in side]
@@ -246,4 +241,4 @@ def as_table(
         beyond = np.column_stack(
             [limits.get(j, np.zeros(len(arrays[0]), np.int8)) for j in range(len(names))]
         )
-    return Table(names, np.column_stack(arrays), tuple(left_out(aside)), categories, beyond=beyond)
+    return Table(names, np.column_stack(arrays), tuple(left_out(aside)), categories, is_part, beyond)

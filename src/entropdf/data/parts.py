@@ -3,7 +3,6 @@
 import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial, reduce
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -86,7 +85,7 @@ class FileParts(Parts):
 
 def _measure(block: Any, columns: Sequence[ColumnKey] | None, declared: Declared, index: int) -> Measurements:
     try:
-        return declared.apply(replace(as_table(block, columns, declared.side_columns), is_part=True))
+        return declared.apply(as_table(block, columns, declared.side_columns, declared.kinds, is_part=True))
     except DataError as error:
         raise DataError(f"In partition {index}: {error}") from None
 

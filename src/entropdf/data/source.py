@@ -90,7 +90,7 @@ def open_source(
         return Source(lambda: data)
     if type(data).__name__ == "CensoredData":
         return Source(lambda: from_censored_data(data, declared))
-    return Source(lambda: declared.apply(as_table(data, columns, declared.side_columns)))
+    return Source(lambda: declared.apply(as_table(data, columns, declared.side_columns, declared.kinds)))
 
 
 def read_measurements(

@@ -13,8 +13,8 @@ from entropdf.errors import DataError
 
 ColumnKey = str | int
 STORED_INDEX = "a stored index"
-_BOOKKEEPING = {  # the names that pandas, Dask, Stan and R's posterior package give to their own columns
-    STORED_INDEX: r"Unnamed: 0(\.\d+)*|__index_level_\d+__|__null_dask_index__",
+_BOOKKEEPING = {  # the names that pandas, Polars, Dask, Stan and R's packages give to their own columns
+    STORED_INDEX: r"|Unnamed: 0(\.\d+)*|\.\.\.1|__index_level_\d+__|__null_dask_index__",
     "a sampler's diagnostics": r"[a-z][a-z_]*__|\.(chain|iteration|draw)",
 }
 _IN_CACHE = 2**13  # values

@@ -94,8 +94,10 @@ class Layout:
             cells = re.split(r" (?![(\[])", " ".join(cells))
         if len(cells) == self._width - 1 >= 1:  # R leaves the column of row labels without a name
             labels = [row[0] for _, row in self._rows[-20:] if len(row) == self.fields]
-            steps = {int(b) - int(a) for a, b in pairwise(labels)} if _are_whole(labels) else None
-            if self._kinds[0] is not Kind.NUMBER or (steps == {1} and len(labels) > 2):
+            steps = [int(b) - int(a) for a, b in pairwise(labels)] if _are_whole(labels) else []
+            if self._kinds[0] is not Kind.NUMBER or (
+                steps[1:] and min(steps) == 1
+            ):  # some may be filtered out
                 cells = ["", *cells]
         return [" ".join(cell.split()) for cell in cells]
 
@@ -197,9 +199,11 @@ class Layout:
             return False
         names, whole = list(map(int, first)), sum(cell.lstrip("-").isdecimal() for cell in rest)
         over_fractions = len(rows) >= 5 and whole <= len(rest) / 20
-        if names == list(range(len(names))) and (not cells[0] or (over_fractions and len(names) > 1)):
-            return True  # as pandas names them
-        if over_fractions and (names == sorted(set(names)) if names[1:] else names == [0] and not whole):
+        positions = list(range(len(names)))  # as pandas names them
+        if names == positions and (not cells[0] or (over_fractions and len(names) > 1)):
+            return True
+        are_in_order = names == sorted(set(names)) or sorted(names) == positions
+        if over_fractions and (are_in_order if names[1:] else names == [0] and not whole):
             raise DataError(
                 f"Line {line} ({', '.join(cells[:4])}) may hold names or data. Pass {option('header', line)} "
                 f"or {option('header', 'none')}."

@@ -1,5 +1,6 @@
 """Turn a column of cells into numbers, under one decimal mark."""
 
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from entropdf.data.files.options import ReadOptions, option
 from entropdf.errors import DataError
 
 _GAPS = pa.concat_arrays([to_arrow(list(MISSING)), pa.nulls(1, pa.string())])
+_UNSTATED_LIMIT = re.compile(r"(?i)[<>≤≥][^<>]*|b[dq]l|b?lo[dq]")
 _SWAPPED_MARKS = bytes.maketrans(b".,", b",.")
 
 
@@ -100,22 +102,22 @@ class NumberReader:
         # Where these currencies are at home, a comma groups thousands.
         known = self.mark or ("." if is_money and commas else self.file_mark)
         fractions, thousands = (commas, points) if known == "," else (points, commas)
-        suspects = min(points, commas, key=len) or (
-            [] if known else commas
-        )  # a slip of the finger, or no clue
+        suspects = min(points, commas, key=len)  # a slip of the finger
+        if not known:  # files with semicolons mostly have decimal commas
+            suspects = suspects or (rows if self.options.delimiter == ";" else commas)
         # 987 and 1.234 side by side are whole numbers to half of the world.
         has_hundreds = sum(len(cell) == 3 and cell.isdecimal() for cell in cells) > len(cells) / 20
         if fractions and has_hundreds and not self.mark and np.median([len(cells[k]) for k in fractions]) < 7:
             suspects = suspects or fractions
-        ways = f"Name the decimal mark: {option('decimal', ',')} or {option('decimal', '.')}."
         if suspects and not self.lenient:
-            cell = f"{place(suspects[0])}: {cells[suspects[0]]!r}"
-            raise DataError(f"{cell} may hold a decimal mark or a thousands separator. {ways}")
-        self.mark, took = known or ".", f"Took {cells[rows[0]]!r} in {self.name!r} for"
-        if thousands:
-            self.note = self.note or f"{took} thousands, as the decimal mark is {self.mark!r}."
-        elif not known and self.options.delimiter == ";":  # such files mostly have decimal commas
-            self.note = f"{took} a fraction, but the point may group thousands. {ways}"
+            raise DataError(
+                f"{place(suspects[0])}: {cells[suspects[0]]!r} may hold a decimal mark or a thousands "
+                f"separator. Name the decimal mark: {option('decimal', ',')} or {option('decimal', '.')}."
+            )
+        self.mark = known or "."
+        if thousands and not self.note:
+            cell = f"{cells[thousands[0]]!r} in {self.name!r}"
+            self.note = f"Took {cell} for thousands, as the decimal mark is {self.mark!r}."
 
     def _fault(self, cell: str) -> str:
         if mark := proven_mark([cell]):
@@ -123,6 +125,8 @@ class NumberReader:
                 f"{cell!r} is no number where the decimal mark is {self.mark!r}. Correct the cell, or pass "
                 f"{option('decimal', mark)}."
             )
+        if _UNSTATED_LIMIT.fullmatch(cell):  # to call it missing would bias the fit
+            return f"{cell!r} is a limit, but not a plain number. Write it as in '<0.5' or '>250'."
         wanted = "a number, true/false or yes/no" if self.takes_flags else "a number"
         return (
             f"{cell!r} is not {wanted}. Correct the cell, choose other columns, or, if it means "

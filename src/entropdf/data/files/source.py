@@ -1,7 +1,12 @@
 """What passes between a table and its file, of any format, and the errors on the way."""
 
+import os
+import shutil
+import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 lazy from pyarrow import RecordBatch
@@ -56,6 +61,23 @@ def unique_names(given: Sequence[str], notes: list[str]) -> tuple[str, ...]:
             notes.append(f"Column {position} repeats the name {written!r}, and is called {name!r}.")
         names[name] = None
     return tuple(names)
+
+
+@contextmanager
+def on_disk(source: str | os.PathLike[str]) -> Iterator[Path]:
+    """The path itself, or a temporary copy of a pipe, which can be read only once."""
+    path = Path(os.path.expanduser(source))  # noqa: PTH111 (Path's raises on "~$book.xlsx")
+    if source != "-" and not path.is_fifo():
+        yield path
+        return
+    with TemporaryDirectory(prefix="entropdf-") as folder:
+        copy = Path(folder, "input")
+        with (
+            nullcontext(sys.stdin.buffer) if source == "-" else path.open("rb") as pipe,
+            copy.open("wb") as file,
+        ):
+            shutil.copyfileobj(pipe, file)
+        yield copy
 
 
 @contextmanager

@@ -84,6 +84,8 @@ def _tidied(text: str, delimiter: str) -> bytes:
     if '"' in text and "#" in text:  # a quote in a comment opens no cell
         text = re.sub(r'(?m)^#.*".*', lambda line: line[0].replace('"', "", -(line[0].count('"') % 2)), text)
     if delimiter == SPACES:
+        if "<" in text or ">" in text:  # "< 0.5" is one cell
+            text = re.sub(r"(?<!\S)([<>]=?) (?=[\d.])", r"\1", text)
         codes = np.frombuffer(f"\n{text}".replace("\t", " ").replace("\xa0", " ").encode(), np.uint8)
         surplus = (codes[1:] == ord(" ")) & ((codes[:-1] == ord(" ")) | (codes[:-1] == ord("\n")))
         return codes[1:][~surplus].tobytes().replace(b" \n", b"\n")

@@ -1,15 +1,11 @@
 """An opened table: its chosen columns, whole or piece by piece."""
 
-import contextlib
 import os
-import shutil
-import sys
-import tempfile
 import weakref
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,7 +17,7 @@ from entropdf.data.cells import Kind, kind_of, undressed
 from entropdf.data.files.options import ReadOptions
 from entropdf.data.files.selection import find_column, pick_measurements
 from entropdf.data.files.sentinels import SentinelWatch
-from entropdf.data.files.source import BATCH_CELLS, Block, NoRowsError, Request, naming_file
+from entropdf.data.files.source import BATCH_CELLS, Block, NoRowsError, Request, naming_file, on_disk
 from entropdf.data.files.words import LabelReader, are_labels
 from entropdf.data.labels import BOOLEANS, Labels, recode, side_values
 from entropdf.data.table import ColumnKey, Table
@@ -48,16 +44,14 @@ class TableFile:
         kinds: Any = None,
         labels: Mapping[Any, Labels] | None = None,
     ) -> None:
-        # The formats bring Arrow with them, which data in memory never needs.
         self._options = options
         self._label = "Standard input" if source == "-" else os.fspath(source)
         self._is_checked = options.trusts_codes
         self._notes: list[str] = []
         columns = [columns] if isinstance(columns, str | int) else list(columns or ())
         with naming_file(self._label):
-            path = Path(os.path.expanduser(source))  # noqa: PTH111 (Path's raises on "~$book.xlsx")
-            if source == "-" or path.is_fifo():
-                path = self._spool(None if source == "-" else path)
+            path = (held := ExitStack()).enter_context(on_disk(source))
+            weakref.finalize(self, held.close)
             wanted = [key for key in (*columns, *extra) if isinstance(key, str) and not key.isdecimal()]
             self._source = Folder(path, options) if path.is_dir() else open_file(path, options, wanted)
             self.estimated_rows = self._source.estimated_rows
@@ -194,14 +188,6 @@ class TableFile:
         labelled = {name: reader for name in names if (reader := self._label_reader(name))}
         yield from (block.values for block in self._source.blocks(Request(names, labelled, lenient=True)))
         self._source.notes[:] = known  # what a look at other columns found is not what is read
-
-    def _spool(self, pipe: Path | None) -> Path:
-        """A pipe can be read only once, so it is copied to a file that lives as long as this object."""
-        with tempfile.NamedTemporaryFile(prefix="entropdf-", delete=False) as copy:
-            weakref.finalize(self, Path(copy.name).unlink, missing_ok=True)
-            with pipe.open("rb") if pipe else contextlib.nullcontext(sys.stdin.buffer) as stream:
-                shutil.copyfileobj(stream, copy)
-        return Path(copy.name)
 
 
 open_table = TableFile

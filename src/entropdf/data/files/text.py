@@ -40,6 +40,8 @@ class TextFile(Grid):
         if head.lines[-1] <= len(lines) / 2 + 1 and head.unclosed:
             raise open_quote(head.lines[-1])
         super().__init__(head.rows(), replace(options, separator=self._separator))
+        if not options.encoding and not guess.startswith("utf"):
+            self.notes.append(f"Read the text as {guess}. If letters look wrong, name its encoding.")
         self.estimated_rows = round(len(self._sample) * size / len(text.encode(self._encoding)))
 
     def _survey(self) -> tuple[str, int]:

@@ -36,7 +36,7 @@ def to_bytes(text: pa.Array) -> tuple[Array, Array, Array]:
 def is_digit(text: pa.Array, end: int, sign: bytes = b"0") -> Array:
     """Whether each cell starts (0) or ends (-1) with a digit, or else with the sign."""
     starts, stops, data = to_bytes(text)
-    codes = data.take(stops - 1 if end else starts, mode="clip")
+    codes = data.take(np.add(stops if end else starts, end, dtype=np.intp), mode="clip")
     return ((codes - ord("0") < 10) | (codes == ord(sign))) & (starts < stops)
 
 

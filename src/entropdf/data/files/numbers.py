@@ -66,7 +66,7 @@ class NumberReader:
         if "%" in self.units or (self.mark is None and b"." in data.to_pybytes()):
             raise ValueError
         data = pa.py_buffer(data.to_pybytes().translate(_SWAPPED_MARKS)) if self.mark == "," else data
-        validity = pa.py_buffer(np.packbits(is_filled, bitorder="little"))
+        validity = None if is_filled.all() else pa.py_buffer(np.packbits(is_filled, bitorder="little"))
         values = to_floats(pa.StringArray.from_buffers(len(text), offsets[4 * text.offset :], data, validity))
         if "" not in self.units and np.any(np.abs(values) > 0):
             self.units.add("")

@@ -81,10 +81,8 @@ class RowFilter:
         is_alone = (filled.sum(0, np.int16)[rows] == 1) | ~is_filled[rows - 1]
         is_odd = (to_floats(is_odd) > 0)[positions] | is_alone
         is_odd &= (to_floats(pc.is_in(words, to_arrow(list(MISSING)))) == 0)[positions]
-        is_ragged = filled[self._width :].any(axis=0) | (
-            to_floats(piece.columns[self._width - 1].is_null()) > 0
-        )
-        return np.union1d(rows[is_odd], np.flatnonzero(is_ragged)).tolist()
+        is_short = to_floats(piece.columns[self._width - 1].is_null()) > 0
+        return np.union1d(rows[is_odd], np.flatnonzero(is_short | filled[self._width :].any(axis=0))).tolist()
 
     def notes(self) -> list[str]:
         return [
@@ -178,13 +176,12 @@ def without_bare_total(blocks: Iterable[Block], notes: list[str]) -> Iterator[Bl
         if held is not None:
             yield held
         held, rows = block, rows + len(block.values)
-        known = np.where(np.isfinite(block.values), block.values, 0)
+        is_finite = np.isfinite(block.values)
+        known = block.values if is_finite.all() else np.where(is_finite, block.values, 0)
         with np.errstate(over="ignore", invalid="ignore"):
             sums = sums + last + known[:-1].sum(axis=0)
-        peaks, last = (
-            np.maximum(np.maximum(peaks, np.abs(last)), np.abs(known[:-1]).max(0, initial=0)),
-            known[-1],
-        )
+        peaks = np.maximum(peaks, np.abs(last))
+        peaks, last = np.maximum(peaks, np.abs(known[:-1]).max(axis=0, initial=0)), known[-1]
     if held is not None:
         is_total = np.isclose(last, sums, rtol=2e-4, atol=0) & (np.abs(last) / 2 > peaks)
         if rows > 5 and 2 * is_total.sum() >= max(1, np.isfinite(held.values[-1]).sum()):

@@ -67,7 +67,7 @@ def _parse(data: bytes, delimiter: str, width: int) -> list[pa.Array]:
         csv.ParseOptions(
             delimiter=delimiter,
             ignore_empty_lines=False,
-            newlines_in_values=True,
+            newlines_in_values=b'"' in data,
             pad_short_rows=True,
             invalid_row_handler=measure,
         ),

@@ -17,7 +17,7 @@ from entropdf.data.cells import (
     kind_of,
 )
 from entropdf.data.files.options import ReadOptions, option
-from entropdf.data.files.source import NoRowsError, check_width
+from entropdf.data.files.source import NoRowsError
 from entropdf.errors import DataError
 
 _UNIT = re.compile(
@@ -32,7 +32,6 @@ class Layout:
     """Judges each row by how its cells agree with the kinds of the columns."""
 
     def __init__(self, rows: Sequence[Row], options: ReadOptions) -> None:
-        check_width(max((len(cells) for _, cells in rows), default=0))
         self._rows, self._options = rows, options
         self.spaced = options.delimiter == " "  # then titles and names are split at their spaces too
         below = [cells for line, cells in rows if line > (options.header_line or 0) and any(cells)]

@@ -89,3 +89,35 @@ def test_words_have_no_order():
     for command in ("quantile pay", "probability pay --above 007", "eval pay rows.csv --cdf"):
         assert "'pay' is a category" in run(*command.split(), status=2).stderr
     assert "no point mass" in run("probability", "all", "--equal", "load=20", status=2).stderr
+
+
+def test_impute_fills_the_gaps_and_keeps_the_rest():
+    rows = FRAME[:200].assign(note="kept")
+    rows.assign(pay=rows["pay"].where(rows.index % 2 == 0), visits=None).to_csv("gaps.csv", index=False)
+    run("impute", "all", "gaps.csv", "-o", "filled.parquet")
+    filled = pd.read_parquet("filled.parquet")
+    assert list(filled) == list(rows)
+    assert filled[["ok", "load", "note"]].to_dict("list") == rows[["ok", "load", "note"]].to_dict("list")
+    assert (filled["pay"] == rows["pay"]).mean() > 0.97
+    assert filled["visits"].dtype.kind == "i"
+    assert filled["visits"].mean() == pytest.approx(2, abs=0.4)
+
+
+def test_the_flags_for_life_data_give_the_same_fit():
+    r = np.random.default_rng(1)
+    life, entry = np.round(10 * r.weibull(2, 200), 2), np.round(r.uniform(0, 5, 200), 2)
+    table = pd.DataFrame({"age": life.clip(max=12), "state": np.where(life < 12, "failed", "running")})
+    table = table.assign(entry=entry, n=r.integers(1, 4, 200), lot=r.choice(list("abcdefgh"), 200))[
+        life > entry
+    ]
+    table.to_csv("fleet.csv", index=False)
+    options = {
+        "observed": "state",
+        "truncated_below": "entry",
+        "truncated_above": 99,
+        "counts": "n",
+        "groups": "lot",
+    }
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+    assert run_json("fit", "fleet.csv", *flags, "-o", "fleet")["rows"] == table["n"].sum()
+    assert entropdf.load("fleet").cdf(5) == pytest.approx(entropdf.fit(table, **options).cdf(5), rel=1e-9)

@@ -55,7 +55,7 @@ def tables(cells, folder, **options):
 @pytest.mark.parametrize(
     ("cells", "values", "beyond"),
     [
-        ("<0.006|0.02|> 250|≤1|>=2|ND", [0.006, 0.02, 250, 1, 2, np.nan], [-1, 0, 1, -1, 1, 0]),
+        ("<0.006|0.02|> 250|≤1|>=2|NA", [0.006, 0.02, 250, 1, 2, np.nan], [-1, 0, 1, -1, 1, 0]),
         ("12%|-0.5 %|<1%|0|(3%)", [12, -0.5, 1, 0, -3], [0, 0, -1, 0, 0]),
         ("$1,234|$2,500|($1,000)|-$7,000", [1234, 2500, -1000, -7000], None),
         ("1.234,50 €|7,25 €|3", [1234.5, 7.25, 3], None),
@@ -331,3 +331,10 @@ def test_a_line_with_far_more_cells_than_the_others(opened):
     assert len(opened(CSV + rows + "# " + "x," * 100 + "\n" + rows).read().values) == 40_040
     with pytest.raises(DataError, match="far more than the others"):
         opened(CSV + rows + "," * 19_000 + "\n" + rows).read()
+
+
+def test_nd_beside_detection_limits_is_no_silent_gap(tmp_path):
+    (path := tmp_path / "lead.csv").write_text("lead\n0.02\n<0.006\nND\n0.05\n")
+    with pytest.raises(DataError, match=r"Line 4.*not detected"):
+        open_table(path).read()
+    assert np.isnan(open_table(path, options=ReadOptions(missing=("ND",))).read().values[2, 0])

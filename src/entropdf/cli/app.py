@@ -67,6 +67,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "fit": fitting.fit,
     "show": fitting.show,
     "eval": rows.evaluate,
+    "impute": rows.impute,
     "sample": rows.sample,
     "quantile": queries.quantile,
     "probability": queries.probability,

@@ -1,4 +1,4 @@
-"""`eval` and `sample`, which stream rows of any number."""
+"""`eval`, `impute` and `sample`, which stream rows of any number."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,12 +12,24 @@ lazy import pyarrow.compute as pc
 lazy from pyarrow import Array, RecordBatch
 
 from entropdf import DataError
-from entropdf.cli.options import Columns, File, Given, Model, Reading, Texts, load_part, no_order, option
+from entropdf.cli.options import (
+    Columns,
+    File,
+    Given,
+    Model,
+    Reading,
+    Seed,
+    Texts,
+    load_part,
+    no_order,
+    option,
+)
 from entropdf.cli.output import note
 from entropdf.cli.paths import check_outputs, rereadable
 from entropdf.progress import progress
 from entropdf.text import listed
 lazy from entropdf import Density
+lazy from entropdf.arrays import Generator
 lazy from entropdf.cli.tables import csv_name, write_table
 lazy from entropdf.data.files import ReadOptions, open_table
 lazy from entropdf.data.files.arrow import numpy_batch
@@ -54,12 +66,16 @@ def evaluate(
     if cdf and density.columns[0].labels:
         raise no_order(density.names[0], "cdf")
     with rereadable(file) as source:
-        names = file_columns(source, density, read, reading)
-        labels = {name: column.labels for name, column in zip(names, density.columns, strict=True)}
-        table = open_table(source, names, options=ReadOptions(**reading.options()), labels=labels)
+        table = _opened(source, density, read, reading)
         write_table(_scored(table, density, ["cdf", "sf"] * cdf + ["outlier_score"] * outlier_score), output)
     for text in table.notes:
         note(f"Note: {text}")
+
+
+def _opened(source: str, density: Density, read: Texts, reading: Reading) -> TableFile:
+    names = file_columns(source, density, read, reading)
+    labels = {name: column.labels for name, column in zip(names, density.columns, strict=True)}
+    return open_table(source, names, options=ReadOptions(**reading.options()), labels=labels)
 
 
 def file_columns(source: str, density: Density, read: Texts, reading: Reading) -> tuple[str, ...]:
@@ -112,6 +128,48 @@ def _as_read(text: Array, numbers: Array) -> Array:
     return pc.if_else(
         is_gap, pc.if_else(is_limit, text, pa.nulls(len(text), text.type)), numbers.cast(text.type)
     )
+
+
+def impute(
+    model: Model,
+    file: File,
+    *,
+    output: Table = None,
+    read: FileColumns = None,
+    seed: Seed = 0,
+    reading: Reading,
+) -> None:
+    """Print a file's rows, with each missing cell of the model's columns drawn given the rest of its row."""
+    output = None if str(output) == "-" else output
+    check_outputs([model, file], output)
+    density = load_part(model, None, None)
+    with rereadable(file) as source:
+        table = _opened(source, density, read, reading)
+        write_table(_filled(table, density, np.random.default_rng(seed)), output)
+    for text in table.notes:
+        note(f"Note: {text}")
+
+
+def _filled(table: TableFile, density: Density, rng: Generator) -> Iterator[RecordBatch]:
+    rows = gaps = 0
+    with progress("Filling", table.estimated_rows) as advance:
+        for originals, values in table.rows(with_limits=False):
+            try:
+                filled = density.impute(values[:, 0] if density.dim == 1 else values, rng)
+            except DataError as error:
+                raise DataError(
+                    f"{error} Rows count from 0, after the first {rows:,}." if rows else error
+                ) from None
+            columns = dict(zip(originals.schema.names, originals.columns, strict=True))
+            for name, column, own in zip(table.names, density.columns, filled.values(), strict=True):
+                # Whole numbers in one batch must not fix the type for the next.
+                columns[name] = own.astype(float) if column.kind == "continuous" else own
+            yield numpy_batch(columns)
+            rows, gaps = rows + len(values), gaps + int(np.isnan(values).sum())
+            advance(len(values))
+    if not rows:
+        raise DataError("There are no rows of data.")
+    note(f"Note: {gaps:,} missing cells in {rows:,} rows were filled with random draws.")
 
 
 def sample(

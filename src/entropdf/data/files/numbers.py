@@ -17,6 +17,7 @@ from entropdf.errors import DataError
 
 _GAPS = pa.concat_arrays([to_arrow(list(MISSING)), pa.nulls(1, pa.string())])
 _UNSTATED_LIMIT = re.compile(r"(?i)[<>≤≥][^<>]*|b[dq]l|b?lo[dq]")
+_NOT_DETECTED = frozenset(["ND", "nd", "N.D.", "n.d.", "N/D", "n/d"])
 _SWAPPED_MARKS = bytes.maketrans(b".,", b",.")
 
 
@@ -75,6 +76,13 @@ class NumberReader:
     def _each(self, cells: Sequence[str], place: Callable[[int], str]) -> tuple[Array, Array]:
         figures = [undressed("" if cell in self.options.missing_words else cell) for cell in cells]
         texts = [figure.text for figure in figures]
+        unstated = [row for row, text in enumerate(texts) if text in _NOT_DETECTED]
+        if unstated and not self.lenient and any(figure.beyond < 0 for figure in figures):
+            cell = cells[unstated[0]]
+            raise DataError(
+                f"{place(unstated[0])}: beside detection limits, {cell!r} may mean 'not detected'. Write its "
+                f"limit, as in '<0.5', or, if it means 'no data', pass {option('missing', cell)}."
+            )
         self.mark = self.options.decimal or self.mark or proven_mark(texts)
         if not self.options.decimal:
             self._judge_doubts(texts, any(figure.unit in ("$", "£", "¥", "₹") for figure in figures), place)

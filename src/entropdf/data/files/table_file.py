@@ -132,10 +132,17 @@ class TableFile:
                 raise DataError(f"{self._label}: some cells are limits, such as '<0.5'. Use `parts()`.")
             yield table.values
 
-    def rows(self) -> Iterator[tuple[RecordBatch, Array]]:
-        """Every column as the file has it, beside the numbers of the chosen ones. A limit is no number."""
+    def rows(self, with_limits: bool = True) -> Iterator[tuple[RecordBatch, Array]]:
+        """Every column as the file has it, beside the numbers of the chosen ones.
+
+        A limit is no number or, unless `with_limits`, an error.
+        """
         with naming_file(self._label):
             for values, beyond, originals in self._source.blocks(self._request._replace(originals=True)):
+                if not with_limits and beyond.any():
+                    raise DataError(
+                        "Some cells are limits, such as '<0.5', and not gaps. Leave those rows out."
+                    )
                 yield originals, np.where(beyond, np.nan, values)
 
     def _joined(self, blocks: list[Block]) -> Table:

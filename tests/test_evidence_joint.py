@@ -5,7 +5,10 @@ import pytest
 from scipy import stats
 
 import entropdf
+from entropdf.models.stretch import Stretch
 from entropdf.models.student_mixture import NORMAL_DOF, StudentMixture
+from entropdf.models.tabulate import tabulate
+from entropdf.training.far_tails import FarDraws
 from entropdf.training.redraw import redraw
 
 PAIR = stats.multivariate_normal([0, 0], [[1, 0.8], [0.8, 1]])
@@ -127,3 +130,30 @@ def test_an_experiment_listed_level_by_level_is_no_series():
     truth = stats.lognorm(0.5, scale=3e6 * (500 / 300) ** -8).ppf(0.1)
     low, high = doubt.interval(lambda d: d.conditional({0: 500}).ppf(0.1)) / truth
     assert 0.7 < low < 1 < high < 1.3
+
+
+def test_a_far_quantile_is_much_the_same_as_alone():
+    r = np.random.default_rng(1)
+    x = np.c_[r.gumbel(size=2000), r.standard_t(5, 2000)] + 4 * (r.random((2000, 1)) < 0.4)
+    density, alone = (entropdf.fit(rows, effort="fast") for rows in (x, x[:, 1]))
+    assert np.quantile(density.sample(1_000_000, 0)[:, 1], 1 - 5e-5) == pytest.approx(
+        alone.isf(5e-5), rel=0.1
+    )
+
+
+@pytest.mark.parametrize("gains", [(-0.5, 1.0), (0.7, 0.0)])
+def test_a_stretch_is_a_change_of_variable(gains):
+    curve = entropdf.fit(np.random.default_rng(0).gumbel(size=300), effort="fast").curve
+    stretch, x = Stretch(curve, 1.5, gains), curve.from_normal(np.linspace(-4.5, 4.5, 40))
+    inner, log_slopes = stretch.normal_scores(x)
+    assert stretch.from_scores(inner) == pytest.approx(x, rel=1e-6)
+    slopes = (stretch.normal_scores(x + 1e-6)[0] - stretch.normal_scores(x - 1e-6)[0]) / 2e-6
+    assert np.exp(log_slopes) == pytest.approx(slopes, rel=1e-3)
+
+
+def test_widened_draws_find_quantiles_too_rare_to_be_drawn():
+    r = np.random.default_rng(0)
+    law = StudentMixture(np.ones(1), np.zeros((1, 2)), PAIR.cov[None], np.full(1, NORMAL_DOF))
+    curve = tabulate(stats.norm(0, 1.1).logpdf, np.linspace(-3, 3, 9))[0]
+    found = FarDraws.of(law, [curve, curve], law.sample(2**17, r)).quantiles(1, 2e-6)
+    assert found == pytest.approx(stats.norm.ppf([2e-6, 1 - 2e-6]), rel=0.03)

@@ -118,6 +118,7 @@ def fit(
         else observations.weights,
         blocks=blocks if observations.blocks is None else observations.blocks,
         times=(dependence.fit_time, dependence.joint_time, 1.0 if blocks is None else dependence.time),
+        gains=dependence.gains,
         rest=tuple(partial(_run_standardised, bucket, observations.columns) for bucket in reading.rest),
         rest_rows=max(totals.lines - len(reading.held), 0) if reading.rest else 0,
         checkpoint=None if checkpoint is None else Path(checkpoint),
@@ -143,10 +144,10 @@ def _evidence(
     for j in range(data.dim):
         law = result.law if isinstance(result.law, Curve) else None
         curve, parameters, own = result.own.get(j) or (law, result.parameters / data.dim, data.column(j))
-        rows = totals.effective_rows * own.size / data.size
+        rows = totals.effective_rows * own.size / data.size / dependence.gains[j]
         rows = own.size if data.copies and dependence.time == 1 else rows
         if data.rest and data.dim > 1:  # the columns' own curves saw the sample alone
-            rows = min(rows, own.size * data.times[0])
+            rows = min(rows, own.size * data.times[0] / dependence.gains[j])
         found.append(Evidence.of(own, curve, parameters, dependence, j, rows))
     return tuple(found)
 

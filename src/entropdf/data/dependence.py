@@ -58,6 +58,11 @@ class Dependence:
     def time(self) -> float:
         return float(self.times[0].max())
 
+    @property
+    def gains(self) -> Array:
+        """How much more each column's rows are worth alone than by `fit_time`, which is their mean."""
+        return np.minimum(_typical(own := _detail(self.times)) / own, self.fit_time) ** (self.fit_time > 1)
+
     def blocks(self, held: int, rows: float) -> Array | None:
         """For `held` of the rows in their order, stretches that hardly depend on each other."""
         if self.joint_time == 1:
@@ -98,9 +103,13 @@ def _features(data: Measurements) -> Array:
 def _summarised(times: Array, freedom: float, note: str) -> Dependence:
     """From the times of the four polynomials."""
     level, spread, shape = np.maximum([times[0], times[1], times[2:].mean(0)], 1)
-    # Finer detail is renewed sooner, at the rate that the step from the level to the shape shows.
-    detail = np.maximum(shape * np.clip(shape / level, FINER, 1), 1)
-    return Dependence(np.array([level, spread, shape]), freedom, _typical(detail), _typical(shape), note)
+    times = np.array([level, spread, shape])
+    return Dependence(times, freedom, _typical(_detail(times)), _typical(shape), note)
+
+
+def _detail(times: Array) -> Array:
+    """Finer detail is renewed sooner, at the rate that the step from the level to the shape shows."""
+    return np.maximum(times[2] * np.clip(times[2] / times[0], FINER, 1), 1)
 
 
 def _typical(times: Array) -> float:

@@ -31,6 +31,7 @@ class Observations:
     blocks: Array | None = None  # rows with the same number depend on each other, and belong in one fold
     # Dependent rows that are worth one: in a column, as the weights already say; in several; for a mean.
     times: tuple[float, float, float] = (1.0, 1.0, 1.0)
+    gains: Array | None = None  # of each column's weights where it stands alone, as some are less dependent
     inspected: tuple[str, ...] = ()  # the columns whose values are the ends of their cells
     copies: int = 0  # how many rows were folded into the weight of an identical one
     # Of streamed data, the rows outside this sample. Each runs a function on its own `Observations`.
@@ -86,9 +87,8 @@ class Observations:
         windows = (
             None if self.windows is None or np.isinf(self.windows[..., j]).all() else self.windows[..., [j]]
         )
-        one = Observations(
-            self.columns[j : j + 1], lower, upper, blur, self.weights, self.fences[[j]], windows
-        )
+        weights = self.weights if self.gains is None else self.weights * self.gains[j]
+        one = Observations(self.columns[j : j + 1], lower, upper, blur, weights, self.fences[[j]], windows)
         return one.rows(np.isfinite(one.lower[:, 0]) | np.isfinite(one.upper[:, 0]))
 
     def intervals(self) -> tuple[Array, Array]:

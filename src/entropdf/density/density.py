@@ -158,7 +158,8 @@ class Density(Model, saved="density: columns law report tilted evidence"):
         if (kept := self._positions(columns)) == list(range(self.dim)):
             return self
         what = f"the marginal of {', '.join(self.names[j] for j in kept)}"
-        return self._derived(kept, what, *project(self, kept, self.report.normaliser_error))
+        curves = [one.curve for one in self.evidence]
+        return self._derived(kept, what, *project(self, kept, self.report.normaliser_error, curves))
 
     def conditional(self, given: Mapping[Any, Any]) -> Density:
         """The density of the other columns, given the values of some: `conditional({"hs": 4.0})`."""

@@ -11,15 +11,17 @@ from entropdf.data.column import Column
 from entropdf.data.observations import Observations
 from entropdf.density.model import Model
 from entropdf.methods.auto import Auto
-from entropdf.models.compound import Reordered
+from entropdf.models.compound import Reordered, Warped
 from entropdf.models.curve import Curve
 from entropdf.models.law import Law
 from entropdf.models.tabulate import LogDensity, tabulate
 from entropdf.models.unconstrained import into_box, out_of_box
 from entropdf.training.em import fit_mixture
+from entropdf.training.far_tails import FarDraws, stretch_between
 
 NODES = 2**10  # for each value of the kept column
 REFIT_DRAWS = 30_000
+FAR_LEVELS = 2e-4, 5e-6  # the tail that is stretched, and the quantile that it is matched at
 
 
 def tabulate_column(column: Column, log_density: LogDensity, seeds: Array) -> Curve:
@@ -30,8 +32,13 @@ def tabulate_column(column: Column, log_density: LogDensity, seeds: Array) -> Cu
     )[0]
 
 
-def project(model: Model, kept: list[int], error: float) -> tuple[Law, float, list[str]]:
-    """The law, the error of its normaliser, and notes on how it was found. `error` is the model's own."""
+def project(
+    model: Model, kept: list[int], error: float, curves: Sequence[Curve | None]
+) -> tuple[Law, float, list[str]]:
+    """The law, the error of its normaliser, and notes on how it was found.
+
+    `error` is the model's own, and `curves` are its columns' own fits, if it has any.
+    """
     columns, draws, rng = [model.columns[j] for j in kept], model._draws, np.random.default_rng(0)
     exact = model.law.marginal(kept)
     if len(kept) == 1:
@@ -41,7 +48,9 @@ def project(model: Model, kept: list[int], error: float) -> tuple[Law, float, li
         if found := _integrated(model, kept[0], seeds, rng):
             return found[0], 0.0, [f"The other columns were integrated out, to about {found[1]:.1%}."]
         note = f"This marginal was fitted to {len(draws):,} draws; tails rarer than 1e-5 are extrapolated."
-        return refit(columns, draws[:, kept], rng)[0], 0.0, [note]
+        curve = refit(columns, draws[:, kept], rng)[0]
+        assert isinstance(curve, Curve)
+        return _with_far_tails(model, kept[0], curve, curves), 0.0, [note]
     if exact:
         return exact, error, []
     if len(kept) == model.dim:
@@ -53,6 +62,21 @@ def project(model: Model, kept: list[int], error: float) -> tuple[Law, float, li
 def refit(columns: Sequence[Column], z: Array, rng: Generator) -> tuple[Law, float]:
     fit = Auto().fit(Observations.of_points(columns, z, np.ones(len(z))), "normal", rng)
     return fit.law, fit.normaliser_error
+
+
+def _with_far_tails(model: Model, j: int, curve: Curve, curves: Sequence[Curve | None]) -> Curve:
+    """A fit to draws, stretched to the model's own quantiles where they are too rare to be drawn."""
+    column, (share, level) = model.columns[j], FAR_LEVELS
+    if not any(curves) or column.kind != "continuous":
+        return curve
+    ordered = [
+        one if other.kind == "continuous" else None for one, other in zip(curves, model.columns, strict=True)
+    ]
+    targets = FarDraws.of(model.law, ordered, model._draws).quantiles(j, level)
+    inner, sources = (curve.from_normal(special.ndtri([p, 1 - p])) for p in (share, level))
+    clear = [(column.cells > inner[0]).all(), (column.cells < inner[1]).all()]
+    law = Warped((stretch_between(curve, share, sources, np.where(clear, targets, np.nan)),), curve)
+    return tabulate_column(column, lambda x: law.logpdf(x[:, None]), curve.knots)
 
 
 def _integrated(model: Model, j: int, seeds: Array, rng: Generator) -> tuple[Curve, float] | None:

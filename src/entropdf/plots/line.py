@@ -23,7 +23,7 @@ from entropdf.plots.style import (
     legend_above,
     new_figure,
 )
-from entropdf.plots.view import View
+from entropdf.plots.view import View, near_data
 lazy from entropdf.assess.uncertainty import Uncertainty
 
 MOST_SLOTS = 30
@@ -218,7 +218,7 @@ def draw_tails(
     step = int(view.column.kind == "count")  # a count's own probability belongs to both of its tails
     rarest = 0.03 / density.report.effective_rows
     p = np.geomspace(rarest, 0.5, 150)
-    x = np.r_[density.ppf(p), density.isf(p)]
+    x = np.r_[density.ppf(p), density.isf(p)].clip(*near_data(view.column))
     values, below, above = (np.empty(0),) * 3 if observed is None else observed.ranked(own=0.5 + step / 2)
     ends = np.r_[x, values].min(), np.r_[x, values].max()
     far = density.ppf(0.5) + view.spread * np.outer([-1, 1], np.geomspace(1, 1e12, 150)).ravel()
@@ -243,11 +243,11 @@ def draw_tails(
 def draw_qq(axes: Axes, density: Density, view: View, observed: Observed) -> None:
     values, below, above = observed.ranked()
     fitted = np.where(below < above, density.ppf(below), density.isf(above))
-    both = np.r_[values, fitted, density.ppf(0.5)]
-    ends = [both.min(), both.max()]
+    both = np.r_[values, fitted]
+    ends = [both.min(), both.max()] if len(both) else [view.low, view.high]
     axes.plot(ends, ends, color=FIT, linewidth=1.2)
     axes.plot(fitted, values, "o", color=POINTS, markersize=3, markeredgewidth=0)
-    _stretch(axes, "xy", view, both)
+    _stretch(axes, "xy", view, np.array(ends))
     label(axes, "Fitted quantile", "Observed quantile")
 
 

@@ -8,7 +8,14 @@ from entropdf.arrays import Array
 from entropdf.data.column import Column
 from entropdf.plots.observed import Observed
 
+REACH = 1.0  # past the data, in their ranges
 SHORT_COUNT = 20  # so few values are all shown, however rare the last ones are
+
+
+def near_data(column: Column) -> tuple[float, float]:
+    """Heavy censoring leaves most of a law far past its data, which a picture must not shrink to a dot."""
+    reach = REACH * (column.seen[1] - column.seen[0])
+    return (column.seen[0] - reach, column.seen[1] + reach) if 0 < reach < np.inf else (-np.inf, np.inf)
 
 
 @dataclass(frozen=True)
@@ -21,6 +28,9 @@ class View:
 
     @classmethod
     def of(cls, column: Column, draws: Array) -> View:
+        first, last = near_data(column)
+        near = draws[(draws >= first) & (draws <= last)]
+        draws = near if len(near) > 20 else np.linspace(*column.seen, 100)
         smooth = draws[~column.at_atom(draws)]
         q = np.quantile(smooth if len(smooth) > 20 else draws, [0.002, 0.05, 0.25, 0.75, 0.95, 0.998])
         spread, span = q[3] - q[2] or column.scale, q[4] - q[1] or column.scale

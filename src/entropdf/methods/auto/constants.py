@@ -78,6 +78,11 @@ class Tails:
     index: float = 5.0  # of the envelope on a tail that no row supports, which keeps four moments
     reaches: float = 1.5  # past the rows, where that envelope is as dense as one row spread over a reach
     over_median: float = 3.0  # how many times denser than its median candidate a heavy tail may be
+    top: float = 2.0  # times the root of the rows: the highest ones, whose own Pareto tails limit it too
+    top_rows: float = 500.0  # with fewer rows, they show too little
+    allowance: float = 2.0  # nats by which the heaviest of those tails may fit them worse than the best
+    least_shape: float = 0.05
+    most_shape: float = 0.3  # where they allow a heavier one, there is no limit
     sliver_shape: float = 0.2  # of the Pareto tail past a soft edge
     doubt_rows: float = 20.0  # a wide Student's t gets the weight exp(-rows / doubt_rows)
 
@@ -231,4 +236,18 @@ class Fences:
     sliver: float = 1e-6  # the mass next to a bound over which the density is level
 
 
-FENCES = Fences()
+@dataclass(frozen=True)
+class Matching:
+    """When a far tail of a joint fit is moved to that of the column's own fit."""
+
+    rows: float = 5.0  # the outermost ones, whose stretch of the tail is moved
+    level: float = 0.05  # rows expected past the quantile that is matched
+    rarest: float = 1e-6  # the least mass past it
+    slack: float = 0.07  # of its distance from the median or the bound: a smaller difference stays
+    cost: float = 0.3  # nats for each row that is moved, at most
+    columns: int = 12  # with more, too few widened draws keep their weight
+    few_columns: int = 4  # up to these, a fit to many rows, whose quantile is rarer,
+    more: int = 6  # gets this many times the draws
+
+
+FENCES, MATCHING = Fences(), Matching()

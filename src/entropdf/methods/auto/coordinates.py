@@ -7,7 +7,7 @@ import numpy as np
 from entropdf.arrays import Array, Generator
 from entropdf.data.observations import Observations
 from entropdf.errors import DataError
-from entropdf.methods.auto.constants import FENCES
+from entropdf.methods.auto.constants import FENCES, MATCHING
 from entropdf.methods.auto.fences import Tails, without_far_bounds
 from entropdf.methods.auto.ghosts import with_ghosts
 from entropdf.methods.auto.imputation import impute
@@ -18,6 +18,7 @@ from entropdf.models.compound import Warped, Wrapped, from_scores
 from entropdf.models.curve import Curve
 from entropdf.models.law import Law
 from entropdf.parallel import on_all_cores
+from entropdf.training.far_tails import FarDraws
 from entropdf.training.redraw import inside, redraw, score_boxes
 
 MAX_PERIODIC = 6
@@ -83,7 +84,20 @@ class Coordinates:
         return x
 
     def close(self, law: Law, rng: Generator) -> Law:
-        draws = np.concatenate(on_all_cores(lambda own: law.sample(FENCES.draws // 4, own), rng.spawn(4)))
+        more = law.dim <= MATCHING.few_columns and max(tails.size for tails in self.tails) > FENCES.draws / 8
+        parts = on_all_cores(
+            lambda own: law.sample(FENCES.draws // 4, own), rng.spawn(4 * (MATCHING.more if more else 1))
+        )
+        draws = np.concatenate(parts)
+        if law.dim <= MATCHING.columns:
+            pairs = zip(self.curves, self.tails, strict=True)
+            far = FarDraws.of(
+                law,
+                [None if np.isinf(one.cells[0]) and one.has_cells else curve for curve, one in pairs],
+                draws,
+            )
+            stretches = tuple(tails.stretch(far, j) for j, tails in enumerate(self.tails))
+            law, draws = Warped.around(stretches, law), from_scores(stretches, draws[: FENCES.draws])
         law = Warped(
             tuple(tails.fence(values) for tails, values in zip(self.tails, draws.T, strict=True)), law
         )

@@ -8,10 +8,12 @@ from scipy import optimize
 
 from entropdf.arrays import Array
 from entropdf.data.observations import Observations
-from entropdf.methods.auto.constants import FENCES
+from entropdf.methods.auto.constants import FENCES, MATCHING
 from entropdf.methods.auto.margins import located
 from entropdf.models.curve import Curve
+from entropdf.models.stretch import Stretch
 from entropdf.models.warps import Fence
+from entropdf.training.far_tails import FarDraws, stretch_between
 
 OUTWARDS = np.array([-1, 1])
 
@@ -33,16 +35,33 @@ class Tails:
     bounds: Array  # with those that the curve was fitted without
     size: float
     has_cells: bool
+    cells: Array  # the outer ends of all cells, which no stretch may reach
 
     @classmethod
     def of(cls, curve: Curve, data: Observations, bounds: ArrayLike) -> Tails:
         values, column = located(data), data.columns[0]
         lower, upper = column.cell_around(np.array([values.min(), values.max()]))
-        return cls(curve, np.array([lower[0], upper[1]]), np.array(bounds), data.size, column.has_cells)
+        cells = np.array([column.cells.min(initial=np.inf), column.cells.max(initial=-np.inf)])
+        cells = cells if column.kind == "continuous" else OUTWARDS * np.inf
+        return cls(
+            curve, np.array([lower[0], upper[1]]), np.array(bounds), data.size, column.has_cells, cells
+        )
 
     def _quantiles(self, levels: Array | float) -> Array:
         low, high = np.broadcast_to(levels, 2)[:, None]
         return np.r_[self.curve.ppf(low), self.curve.isf(high)]
+
+    def stretch(self, far: FarDraws, j: int) -> Stretch | None:
+        """What brings the joint law's far quantiles to the curve's, where they differ and no ridge is cut."""
+        share, level = min(MATCHING.rows / self.size, 0.05), max(MATCHING.level / self.size, MATCHING.rarest)
+        joint, own, inner = far.quantiles(j, level), self._quantiles(level), self._quantiles(share)
+        room = np.minimum(np.abs(own - self._quantiles(0.5)), np.abs(own - self.curve.support))
+        differs = (np.abs(joint - own) > MATCHING.slack * room) & (OUTWARDS * (inner - self.cells) > 0)
+        trial = stretch_between(self.curve, max(share, 20 * level), np.where(differs, joint, np.nan), own)
+        low, high = (
+            gain * bool(gain and far.cost(j, trial, k) < MATCHING.cost) for k, gain in enumerate(trial.gains)
+        )
+        return replace(trial, gains=(low, high)) if low or high else None
 
     def fence(self, draws: Array) -> Fence:
         """Far posts stop rare, wild draws. Where the joint `draws` outrun the curve, a post moves in."""

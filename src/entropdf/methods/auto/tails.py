@@ -15,6 +15,7 @@ from entropdf.training.cells import Cells
 from entropdf.training.scoring import Estimate
 
 _LADDER = np.r_[2.0 ** np.arange(-150.0, -0.9, 0.5), 1 - 2.0 ** np.arange(-1.5, -14, -0.5), 1]
+_SHAPES, _SCALES = np.arange(-0.51, 0.6, 0.02), np.geomspace(0.05, 1.8, 60)
 
 
 def averaged(weights: Array, terms: Sequence[LogDensity], cells: Cells) -> LogDensity:
@@ -29,6 +30,11 @@ def averaged(weights: Array, terms: Sequence[LogDensity], cells: Cells) -> LogDe
     unbounded, held = heavy | cells.open_ended, np.where(cells.unseen, [-np.inf, np.inf], ends)
     reaches = np.maximum(np.abs(ends - median), cells.spread)
 
+    at_ends = logsumexp(np.log(weights)[:, None] + [term(ends.copy()) for term in terms])
+    allowed = [
+        None if cells.open_ended[k] else _heaviest(side) for k, side in enumerate((cells.mirror, cells))
+    ]
+
     def log_density(x: Array) -> Array:
         heights = np.array([term(x) for term in terms])
         total = logsumexp(np.log(weights)[:, None] + heights)
@@ -40,9 +46,32 @@ def averaged(weights: Array, terms: Sequence[LogDensity], cells: Cells) -> LogDe
         agreed = heights[order[(np.cumsum(weights[order], 0) > 0.5).argmax(0), points], points]
         agreed = np.where(unbounded[side], agreed + np.log(TAILS.over_median), -np.inf)
         total[past] = np.minimum(total[past], np.fmax(envelope, agreed))
+        for k, found in enumerate(allowed):
+            if found and len(own := past[side == k]):
+                limit = max(found[0], at_ends[k]) + found[1].log_decay(np.abs(x[own] - ends[k]))
+                total[own] = np.minimum(total[own], limit)
         return total
 
     return log_density
+
+
+def _heaviest(cells: Cells) -> tuple[float, Tail] | None:
+    """The heaviest Pareto tail that the top rows allow past the last one, and its log-density there."""
+    counts = cells.even_counts / cells.dispersion
+    cut = len(counts) - 1 - int(np.cumsum(counts[::-1]).searchsorted(TAILS.top * np.sqrt(cells.size)))
+    if cells.size < TAILS.top_rows or len(cells.windows[2]) or not 0 < cut < len(counts) - 8:
+        return None
+    distances, counts = cells.edges[cut:-1] - cells.edges[cut], counts[cut:]
+    shapes, scales = _SHAPES[:, None, None], _SCALES[:, None] * (distances @ counts / counts.sum())
+    survivals = np.maximum(1 + shapes * distances / scales, 1e-12) ** (-1 / shapes)
+    likelihoods = np.log(-np.diff(survivals, append=0) + 1e-300) @ counts
+    likely = likelihoods > likelihoods.max() - TAILS.allowance
+    k = np.flatnonzero(likely.any(1))[-1]
+    if _SHAPES[k] > TAILS.most_shape:
+        return None
+    shape, scale = max(_SHAPES[k], TAILS.least_shape), scales[likelihoods[k].argmax(), 0]
+    log_height = np.log(counts.sum() / cells.size / scale) + Tail(scale, shape).log_decay(distances[-1])
+    return float(log_height), Tail(float(scale + shape * distances[-1]), float(shape))
 
 
 def wide_law(cells: Cells) -> LogDensity:

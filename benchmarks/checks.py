@@ -8,7 +8,7 @@ from collections import Counter
 from functools import cache
 
 import numpy as np
-from scipy import special, stats
+from scipy import signal, special, stats
 
 import entropdf
 
@@ -74,12 +74,44 @@ def weighted(x, rng):
     return x[kept], {"weights": 1 / chance[kept]}
 
 
+def late_entry(x, rng):
+    entries = rng.uniform(0, 4, len(x))
+    return x[x > entries], {"truncated_below": entries[x > entries]}
+
+
+def mostly_censored(_, rng):
+    x, limits = model("gamma").sample(4 * ROWS, rng), rng.uniform(0, 0.8, 4 * ROWS)
+    return np.minimum(x, limits), {"right_censored": x > limits}
+
+
+def series(_, rng):
+    scores = signal.lfilter([np.sqrt(1 - 0.9**2)], [1, -0.9], rng.normal(size=6 * ROWS))[ROWS:]
+    return model("gamma").ppf(special.ndtr(scores)), {}
+
+
+def batches(_, rng):
+    labels = np.arange(2 * ROWS) % 50
+    scores = 0.6 * rng.normal(size=50)[labels] + 0.8 * rng.normal(size=2 * ROWS)
+    return model("gamma").ppf(special.ndtr(scores)), {"groups": labels}
+
+
+def pair_entered_late(x, rng):
+    entries = rng.uniform(-3, 1, len(x))
+    seen = x[:, 1] > entries
+    return x[seen], {"truncated_below": {1: entries[seen]}}
+
+
 # The model, and what happens to its own draws.
 TRUE = {
     **{law: (law, lambda x, rng: (x, {})) for law in ("gamma", "two modes", "point mass", "2-D", "10-D")},
     "periodic, rounded to 10°": ("periodic", lambda x, rng: (x.round(-1) % 360, {})),
     "rounded to 1": ("gamma", lambda x, rng: (x.round(), {})),
     "a third censored": ("gamma", censored),
+    "98% censored, 2000 rows": ("gamma", mostly_censored),
+    "late entry": ("gamma", late_entry),
+    "series, ρ = 0.9, 2500 rows": ("gamma", series),
+    "50 batches of 20": ("gamma", batches),
+    "2-D, late entry": ("2-D", pair_entered_late),
     "weighted": ("normal", weighted),
     "2-D, 5000 rows": ("2-D", lambda x, rng: (model("2-D").sample(5000, rng), {})),
     "2-D, rounded to 1": ("2-D", lambda x, rng: (x.round(), {})),

@@ -184,6 +184,19 @@ def test_scikit_learn_estimator_checks():
     check_estimator(MaxEntDensity(effort="fast"), on_skip=None)
 
 
+def test_scikit_learn_counts_and_wide_data():
+    rng = np.random.default_rng(0)
+    rows, counts = np.round(rng.normal(20, 3, (40, 1))), rng.integers(0, 5, 40)
+    counted = MaxEntDensity().fit(rows, sample_weight=counts)
+    repeated = MaxEntDensity().fit(rng.permutation(rows.repeat(counts, 0)))
+    assert counted.score(rows) == pytest.approx(repeated.score(rows), rel=1e-3)
+    wide = rng.normal(size=(5, 6))
+    with pytest.warns(UserWarning, match="independent"):
+        joint = MaxEntDensity(effort="fast").fit(wide)
+    alone = [entropdf.fit(values, effort="fast").logpdf(values) for values in wide.T]
+    assert joint.score_samples(wide) == pytest.approx(np.sum(alone, 0))
+
+
 def test_scikit_learn_pipeline_search_and_pickle():
     rng = np.random.default_rng(0)
     rows = rng.normal(rng.choice([-3, 3], (600, 1)))

@@ -13,6 +13,7 @@ from scipy import special, stats
 import entropdf
 from entropdf.density.points import to_model
 from entropdf.models.cell_mixture import CellMixture
+from entropdf.models.stretch import Stretch
 from entropdf.models.student_mixture import StudentMixture
 
 DRAWS = 200_000
@@ -26,9 +27,15 @@ COLUMNS = {
 }
 
 
+def chain_of(density):
+    law = density.law.inner
+    law = law.inner if any(isinstance(warp, Stretch) for warp in getattr(law, "margins", ())) else law
+    return next(member for member in getattr(law, "members", [law]) if member.order)
+
+
 def as_mixture(density):
     """The same columns under a mixture that is set by hand, since a chain may win every race."""
-    chain = next(law for law in getattr(density.law.inner, "members", [density.law.inner]) if law.order)
+    chain = chain_of(density)
     links = [chain.links[chain.order.index(j)] for j in range(3)]
     warps = tuple(link.warp or link.residual for link in links)
     shapes = np.array([0.3 + 0.4 * np.eye(3), 0.8 * np.eye(3) - 0.1])
@@ -138,7 +145,7 @@ def test_a_link_answers_for_a_batch_of_contexts():
     density = entropdf.fit(
         {"group": np.digitize(x, [-1, 0, 1]) * 1.5, "k": k}, kinds={"group": "category"}, effort="fast"
     )
-    chain = next(law for law in getattr(density.law.inner, "members", [density.law.inner]) if law.order)
+    chain = chain_of(density)
     rows = np.array(list(product([0, 1.5, 4.5], range(8))))
     laws, z = list(chain.along(to_model(density.columns, rows)))[1]
     assert laws.link.head.pieces > 5

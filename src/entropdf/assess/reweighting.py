@@ -81,11 +81,11 @@ class Reweighting:
         scores = np.column_stack(
             [one.scores(x) for one, x in zip(free, density._draws[:DRAWS].T, strict=True)]
         )
-        rows = np.full(count, min(density.report.effective_rows, max(one.cells.size for one in evidence)))
+        sizes = np.sort([one.cells.size for one in evidence])
+        # The cells of a pair are known together less often than either is.
+        rows = np.full(count, min(density.report.effective_rows, sizes[0] * sizes[1] / sizes[-1]))
         if (freedom := min(one.freedom for one in evidence)) < np.inf:
             rows *= rng.chisquare(freedom, count) / freedom
-        # The cells of a pair are known together less often than either is.
-        rows *= np.prod(np.sort([one.cells.size for one in evidence])[:2] / rows.max()).clip(max=1)
         categories = [j for j, kind in enumerate(density.kinds) if kind == "category"]
         tilts = local_tilts(scores.clip(-6, 6), categories, rows, rng)
         for j, one in enumerate(free):

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from entropdf.arrays import Array, Generator, logsumexp, softmax
+from entropdf.arrays import Array, Generator, in_blocks, logsumexp, softmax
 from entropdf.assess.reweighting import DRAWS, Reweighting
 from entropdf.data.table import ColumnKey
 from entropdf.density.conditioning import given_value
@@ -27,7 +27,6 @@ from entropdf.training.redraw import redraw
 FEWEST_INSIDE = 300  # draws in a box. With fewer, as many Markov chains wander in it
 HEAVIEST = 4.0  # the logarithm of the largest weight of one draw, over the typical one
 TAIL_GAIN = 0.02  # the most mass that each e-fold of a conditional's tail may gain
-POOL = 8  # draws from the fit, for each draw from a variant
 
 
 def variants(density: Density, count: int, rng: Generator) -> list[Density]:
@@ -74,8 +73,16 @@ class _Family:
 
     @cached_property
     def log_weights(self) -> Array:
-        """Of the draws. One that the fit put where a column's own curve has next to nothing must not rule."""
-        values = self.weights(self.draws)
+        return self._tamed(self.weights(self.draws))
+
+    @cached_property
+    def pool_weights(self) -> Array:
+        """The same for all of the fit's draws, out of which a variant picks its own."""
+        return self._tamed(in_blocks(lambda x: self.weights(x).astype(np.float32), self.base._draws, DRAWS))
+
+    @staticmethod
+    def _tamed(values: Array) -> Array:
+        """A draw that the fit put where a column's own curve has next to nothing must not rule."""
         return np.minimum(values, np.median(values, 0) + HEAVIEST + 3 * values.std(0).clip(max=3))
 
     @cached_property
@@ -154,15 +161,16 @@ class _Reweighted(Law):
     def dim(self) -> int:
         return self.family.base.dim
 
-    def _log_weights(self, x: Array) -> Array:
-        return self.family.weights(x, slice(self.index, self.index + 1))[:, 0]
-
     def logpdf(self, x: Array) -> Array:
-        return self.family.base.law.logpdf(x) + self._log_weights(x) - self.family.log_totals[self.index]
+        log_weights = self.family.weights(x, slice(self.index, self.index + 1))[:, 0]
+        return self.family.base.law.logpdf(x) + log_weights - self.family.log_totals[self.index]
+
+    @property
+    def _shares(self) -> Array:
+        return np.cumsum(softmax(self.family.pool_weights[:, self.index].astype(float)))[:-1]
 
     def sample(self, n: int, rng: Generator) -> Array:
-        pool = self.family.base.law.sample(POOL * n + 100, rng)
-        return pool[rng.choice(len(pool), n, p=softmax(self._log_weights(pool)))]
+        return self.family.base._draws[self._shares.searchsorted(rng.random(n))]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -190,6 +198,9 @@ class _Variant(Density):
         family, boxes = self.law.family, boxes_of(self, lower, upper)
         values, error = family.once(boxes.tobytes(), lambda: family.probabilities(lower, upper, boxes))
         return Probability(float(values[self.law.index]), error)
+
+    def sample(self, n: int, rng: Any = None) -> Array:
+        return to_user(self.columns, self.law.sample(int(n), np.random.default_rng(rng)))
 
     def save(self, path: str | PathLike[str]) -> None:
         raise DataError("A replicate of several columns can't be saved. Save the fit, which gives it again.")

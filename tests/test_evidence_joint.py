@@ -100,7 +100,7 @@ def test_joint_intervals_have_the_classical_widths(doubt):
     errors = np.array([1, 1 - 0.8**2, np.sqrt(corner * (1 - corner)), 0.6 * np.sqrt(2)]) / np.sqrt(1000)
     ratios = (high - low) / (2 * 1.645 * errors)
     assert (ratios > 0.75).all()
-    assert (ratios < [1.3, 1.7, 1.4, 1.7]).all()  # the classical ones take the tails and the line on trust
+    assert (ratios < [1.3, 1.7, 1.4, 2.2]).all()  # the classical ones take the tails and the line on trust
 
 
 def test_a_column_keeps_the_doubt_about_its_tail(doubt):

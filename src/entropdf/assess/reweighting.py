@@ -16,6 +16,7 @@ from entropdf.models.curve import Curve
 
 DRAWS = 2**14
 RATIOS = -30.0, 8.0  # the limits of the logarithm of a plausible curve over the column's own
+CONDITIONAL = 1.35  # a slice also has the fit's bias from smoothing, which a box averages away
 _SCORES = np.linspace(-6, 6, 121)
 
 
@@ -112,6 +113,7 @@ class Reweighting:
             [np.interp(z, _SCORES, one.seen) for (one, _), z in zip(columns, scores.T, strict=True)], 0
         )
         total = np.sum([tilt(scores, which) for tilt in self.tilts], axis=0) / np.sqrt(seen)[:, None]
+        total *= CONDITIONAL if self.given else 1
         for one, z in zip(self.free, scores.T, strict=False):
             place = np.interp(z, _SCORES, np.arange(len(_SCORES)))
             below = np.minimum(place.astype(int), len(_SCORES) - 2)

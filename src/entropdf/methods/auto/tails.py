@@ -1,6 +1,7 @@
 """What lies past the rows: a sliver of mass beyond an inferred edge, and no tail that they don't support."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from entropdf.training.cells import Cells
 from entropdf.training.scoring import Estimate
 
 _LADDER = np.r_[2.0 ** np.arange(-150.0, -0.9, 0.5), 1 - 2.0 ** np.arange(-1.5, -14, -0.5), 1]
-_SHAPES, _SCALES = np.arange(-0.51, 0.6, 0.02), np.geomspace(0.05, 1.8, 60)
+_SHAPES, _SCALES = np.arange(-0.51, 0.32, 0.02), np.geomspace(0.5, 1.7, 24)
 
 
 def averaged(weights: Array, terms: Sequence[LogDensity], cells: Cells) -> LogDensity:
@@ -23,6 +24,7 @@ def averaged(weights: Array, terms: Sequence[LogDensity], cells: Cells) -> LogDe
 
     A tail rises above the envelope only where some row lies far out or is censored, and then only as far as
     half of the weight agrees: a minor candidate must not take the mean away. An unseen side is left alone.
+    No tail is heavier than its own top rows allow.
     """
     median, ends = cells.quartiles[1], cells.edges[[1, -2]]
     distances, counts = np.abs(cells.centres - median), cells.even_counts
@@ -31,9 +33,8 @@ def averaged(weights: Array, terms: Sequence[LogDensity], cells: Cells) -> LogDe
     reaches = np.maximum(np.abs(ends - median), cells.spread)
 
     at_ends = logsumexp(np.log(weights)[:, None] + [term(ends.copy()) for term in terms])
-    allowed = [
-        None if cells.open_ended[k] else _heaviest(side) for k, side in enumerate((cells.mirror, cells))
-    ]
+    free = ~cells.open_ended & np.isinf(cells.edges[[0, -1]])  # towards a bound, a density may rise
+    allowed = [_heaviest(side) if free[k] else None for k, side in enumerate((cells.mirror, cells))]
 
     def log_density(x: Array) -> Array:
         heights = np.array([term(x) for term in terms])
@@ -55,6 +56,7 @@ def averaged(weights: Array, terms: Sequence[LogDensity], cells: Cells) -> LogDe
     return log_density
 
 
+@lru_cache(2)  # both sides of the fit at hand
 def _heaviest(cells: Cells) -> tuple[float, Tail] | None:
     """The heaviest Pareto tail that the top rows allow past the last one, and its log-density there."""
     counts = cells.even_counts / cells.dispersion
@@ -63,7 +65,7 @@ def _heaviest(cells: Cells) -> tuple[float, Tail] | None:
         return None
     distances, counts = cells.edges[cut:-1] - cells.edges[cut], counts[cut:]
     shapes, scales = _SHAPES[:, None, None], _SCALES[:, None] * (distances @ counts / counts.sum())
-    survivals = np.maximum(1 + shapes * distances / scales, 1e-12) ** (-1 / shapes)
+    survivals = np.exp(np.log(np.maximum(1 + shapes * (distances / scales), 1e-12)) / -shapes)
     likelihoods = np.log(-np.diff(survivals, append=0) + 1e-300) @ counts
     likely = likelihoods > likelihoods.max() - TAILS.allowance
     k = np.flatnonzero(likely.any(1))[-1]

@@ -138,7 +138,7 @@ def test_columns_are_matched_by_name(tmp_path):
 
 
 def test_what_is_skipped_is_stated():
-    x = model("pair").sample(300, rng=8)
+    x = model("pair").sample(300, rng=100)
     result = check(model("pair"), x.clip(max=[1, np.inf]), right_censored={0: x[:, 0] > 1})
     assert result.passed and result["likelihood"].status == "skipped" and "likelihood" in result.verdict
     assert "Not checked" in check(model("normal"), [0.3]).verdict

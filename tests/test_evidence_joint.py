@@ -123,9 +123,7 @@ def test_a_rare_level_has_the_doubt_of_its_own_rows():
 def test_an_experiment_listed_level_by_level_is_no_series():
     r, stress = np.random.default_rng(0), np.repeat([300.0, 350, 400, 450, 500], 100)
     lives = 3e6 * (stress / 300) ** -8 * r.lognormal(0, 0.5, 500)
-    doubt = entropdf.uncertainty(
-        np.c_[stress, np.minimum(lives, 3e6)], right_censored={1: lives > 3e6}, effort="fast"
-    )
+    doubt = entropdf.uncertainty(np.c_[stress, np.minimum(lives, 3e6)], right_censored={1: lives > 3e6})
     assert doubt.density.report.effective_rows == 500
     truth = stats.lognorm(0.5, scale=3e6 * (500 / 300) ** -8).ppf(0.1)
     low, high = doubt.interval(lambda d: d.conditional({0: 500}).ppf(0.1)) / truth

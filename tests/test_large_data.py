@@ -144,11 +144,12 @@ def cluster(tmp_path_factory):
 def test_fits_spread_over_a_cluster(cluster, tmp_path):
     client, _ = cluster
     x = np.random.default_rng(0).gamma(2, size=(300, 2))
-    remote = entropdf.uncertainty(x, effort="fast").interval(lambda density: density.pdf([1, 1]))
+    remote = entropdf.study(x, runs=2, vary="sample", effort="fast").reproducibility.pdf([[1, 1]]).ravel()
     assert all(client.run(lambda: "entropdf.fitting" in sys.modules).values())
     np.savetxt(tmp_path / "x.csv", x, delimiter=",", header="a,b", comments="")
-    script = "from entropdf import uncertainty\n"
-    script += "print(*uncertainty('x.csv', effort='fast').interval(lambda d: d.pdf([1, 1])))"
+    script = "from entropdf import study\n"
+    script += "fits = study('x.csv', runs=2, vary='sample', effort='fast').reproducibility\n"
+    script += "print(*fits.pdf([[1, 1]]).flat)"
     local = subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True
     )

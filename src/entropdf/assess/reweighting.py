@@ -113,7 +113,11 @@ class Reweighting:
             [np.interp(z, _SCORES, one.seen) for (one, _), z in zip(columns, scores.T, strict=True)], 0
         )
         total = np.sum([tilt(scores, which) for tilt in self.tilts], axis=0) / np.sqrt(seen)[:, None]
-        total *= CONDITIONAL if self.given else 1
+        total *= (
+            CONDITIONAL
+            if any(not one.column.at_atom(one.column.to_user(np.array(z))) for one, z in self.given)
+            else 1
+        )
         for one, z in zip(self.free, scores.T, strict=False):
             place = np.interp(z, _SCORES, np.arange(len(_SCORES)))
             below = np.minimum(place.astype(int), len(_SCORES) - 2)

@@ -203,6 +203,9 @@ class Race:
                 held_out=fit.held_out + np.linalg.slogdet(frame)[1] - shears / self.size,
             )
             fits.append((fit, replace(self._gentle, name=" on rotated columns")))
+        # Of dependent rows, a mixture's folds show how unsure means and covariances are. A chain pays too.
+        doubt = (plan.flattery - 1) * self.dim * (self.dim + 3) / 2 / self.size
+        fits = [(replace(fit, held_out=fit.held_out - doubt), view) for fit, view in fits]
         scores = [self.score(self.enter(view, _of_chain(fit, fit))) for fit, view in fits]
         return [
             (fit, view)

@@ -12,7 +12,9 @@ lazy from entropdf.assess.compare import compare
 lazy from entropdf.assess.mmd import mmd2
 lazy from entropdf.assess.study import study
 lazy from entropdf.assess.uncertainty import uncertainty
+lazy from entropdf.density.conditional import Conditional
 lazy from entropdf.density.density import Density
+lazy from entropdf.density.laws import Laws
 lazy from entropdf.density.storage import load
 lazy from entropdf.fitting import fit
 lazy from entropdf.methods.auto import Auto
@@ -26,11 +28,13 @@ lazy from entropdf.plots.page import write_report
 
 __all__ = [
     "Auto",
+    "Conditional",
     "DataError",
     "Density",
     "DirectRegression",
     "FitError",
     "FractionalMoments",
+    "Laws",
     "NeuralMaxEnt",
     "RatioRegression",
     "SlicedNormal",

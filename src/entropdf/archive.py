@@ -18,7 +18,7 @@ from entropdf.migration import upgraded
 from entropdf.record import Record
 
 FORMAT = "entropdf"
-VERSION = 3
+VERSION = 4
 _MANIFEST = "model.json"
 
 

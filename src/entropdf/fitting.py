@@ -31,6 +31,8 @@ from entropdf.methods import resolve
 from entropdf.methods.base import Effort, Fit, Method
 from entropdf.models.curve import Curve
 from entropdf.version import __version__
+lazy from entropdf.density.conditional import Conditional
+lazy from entropdf.methods.given import fit_given
 
 
 def fit(
@@ -41,6 +43,7 @@ def fit(
     counts: Any = None,
     groups: Any = None,
     kinds: Any = None,
+    given: Any = None,
     bounds: Any = None,
     periodic: Any = None,
     effort: Effort = "normal",
@@ -54,8 +57,8 @@ def fit(
     truncated_above: Any = None,
     checkpoint: str | PathLike[str] | None = None,
     **read_options: Any,
-) -> Density:
-    """Estimate the probability density of `data`.
+) -> Any:
+    """Estimate the probability density of `data`: a `Density` or, with `given`, a `Conditional`.
 
     Options that concern a column are given directly in one dimension, and as `{column: option}` in
     several. Input that can't be used raises `DataError`.
@@ -69,6 +72,7 @@ def fit(
         counts: The same: how many independent observations each row stands for.
         groups: The same: rows with one label, such as a batch or a chain, are not independent.
         kinds: "continuous", "count" or "category". Inferred where it is left out.
+        given: Columns that are context, and are not modelled. They don't count as further dimensions.
         bounds: `(low, high)`, with None for an open end. The density is 0 outside. Where they are left
             out, values that keep one sign are bounded at 0, and shares at 1 or 100.
         periodic: The ends of one period, such as `(0, 360)`.
@@ -100,41 +104,65 @@ def fit(
         groups=groups,
         truncated_below=truncated_below,
         truncated_above=truncated_above,
+        given=given,
     )
     source = open_source(data, columns, declared, read_options)
     reading = source.read()
     totals, settings = reading.totals, _settings(chosen, effort, rng, declared, read_options)
     observations = _observe(reading.held, totals, chosen)
-    dependence = Dependence.of(totals.trace, totals.effective_rows)
-    rows = observations.size if observations.copies else totals.effective_rows
-    if observations.copies and dependence.time < 1.5 * totals.effective_rows / rows:  # the copies explain it
-        dependence = Dependence(np.ones_like(dependence.times), drift=dependence.drift)
-    worth = min(observations.size, totals.effective_rows / dependence.fit_time)
-    blocks = dependence.blocks(len(observations.weights), totals.effective_rows)
     observations = replace(
         observations,
-        weights=observations.weights * (worth / observations.size)
-        if dependence.fit_time > 1
-        else observations.weights,
-        blocks=blocks if observations.blocks is None else observations.blocks,
-        times=(dependence.fit_time, dependence.joint_time, 1.0 if blocks is None else dependence.time),
-        gains=dependence.gains,
         rest=tuple(partial(_run_standardised, bucket, observations.columns) for bucket in reading.rest),
         rest_rows=max(totals.lines - len(reading.held), 0) if reading.rest else 0,
         checkpoint=None if checkpoint is None else Path(checkpoint),
         fingerprint=f"{totals.digest} {settings} {__version__}",
     )
-    result = chosen.fit(observations, effort, np.random.default_rng(rng))
+    whole, generator = reading.held if len(reading.held) == totals.rows else None, np.random.default_rng(rng)
+    rows = observations.size if observations.copies else totals.effective_rows
+
+    def report(data: Observations, dependence: Dependence, summary: str, parameters: float) -> Report:
+        notes = (*source.notes(), *data_notes(data, totals, whole, dependence))
+        worth = max(min(rows, totals.effective_rows / dependence.time), 1.0)
+        columns, context = _summaries(data, totals), tuple(data.columns[j].name for j in data.given)
+        return Report(
+            chosen.name,
+            summary,
+            totals.rows,
+            worth,
+            int(parameters),
+            0.0,
+            columns,
+            notes,
+            settings,
+            totals.digest,
+            __version__,
+            given=context,
+        )
+
+    if observations.given:
+        fits, dependence = fit_given(observations, totals, effort, generator)
+        summary = "; ".join(one.describe(observations.columns[one.target].name) for one in fits)
+        described = report(observations, dependence, summary, sum(one.parameters for one in fits))
+        doubt = max(dependence.time / dependence.fit_time, 1.0), dependence.freedom
+        return Conditional(observations.columns, tuple(one.stage for one in fits), described, doubt)
+    dependence = Dependence.of(totals.trace, totals.effective_rows).beyond_copies(
+        observations, totals.effective_rows
+    )
+    observations = replace(dependence.applied(observations, totals.effective_rows), gains=dependence.gains)
+    result = chosen.fit(observations, effort, generator)
     observations = replace(observations, columns=with_heaps(observations.columns, reading.held, result.law))
-    whole = reading.held if len(reading.held) == totals.rows else None
-    notes = [*source.notes(), *data_notes(observations, totals, whole, dependence), *result.notes]
+    described, fitted = report(observations, dependence, result.summary, result.parameters), observations.columns
+    notes = [*described.notes, *result.notes]
     if reading.rest and "streaming" not in chosen.honours:
         notes.append(
             f"This method was fitted to a random sample of {len(reading.held):,} rows; 'auto' uses all."
         )
-    rows = min(rows, totals.effective_rows / dependence.time)
-    density = _density(observations, totals, rows, chosen, replace(result, notes=tuple(notes)), settings)
-    return replace(density, evidence=_evidence(observations, totals, dependence, result))
+    described = replace(described, notes=tuple(notes), normaliser_error=float(result.normaliser_error))
+    if result.box is not None:
+        fitted = tuple(column.within(side) for column, side in zip(fitted, result.box, strict=True))
+    return Density(
+        fitted, result.law, described, result.formula, _evidence(observations, totals, dependence, result)
+    )
 
 
 def _evidence(
@@ -167,6 +195,7 @@ def _observe(data: Measurements, totals: Totals, method: Method) -> Observations
         "categories": "category" in data.kinds,
         "censoring": totals.cells[1:].any(),
         "truncation": data.windows is not None,
+        "given columns": bool(data.given),
         "missing cells": totals.cells[0].any(),
     }
     if unmet := [need for need, present in needs.items() if present and need not in method.honours]:
@@ -192,15 +221,8 @@ def _settings(
     )
 
 
-def _density(
-    data: Observations,
-    totals: Totals,
-    rows: float,
-    method: Method,
-    result: Fit,
-    settings: tuple[tuple[str, str], ...],
-) -> Density:
-    summaries = tuple(
+def _summaries(data: Observations, totals: Totals) -> tuple[ColumnSummary, ...]:
+    return tuple(
         ColumnSummary(
             column.name,
             None if column.labels and column.labels != BOOLEANS else float(totals.means[j]),
@@ -214,20 +236,3 @@ def _density(
         )
         for j, column in enumerate(data.columns)
     )
-    report = Report(
-        method.name,
-        result.summary,
-        totals.rows,
-        max(rows, 1.0),
-        int(result.parameters),
-        float(result.normaliser_error),
-        summaries,
-        result.notes,
-        settings,
-        totals.digest,
-        __version__,
-    )
-    columns = data.columns
-    if result.box is not None:
-        columns = tuple(column.within(side) for column, side in zip(columns, result.box, strict=True))
-    return Density(columns, result.law, report, result.formula)

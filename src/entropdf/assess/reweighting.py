@@ -35,7 +35,7 @@ class Alone:
         own, cells = evidence.curve, evidence.cells
         assert own
         curves, x = plausible_curves(column, own, evidence, count, rng), own.from_scores(_SCORES)
-        x = np.mean(column.cell_around(x), 0)
+        x = column.snapped(x)
         ratios = np.array([curve.log_density(x) for curve in curves]) - own.log_density(x)
         ratios, seen = np.nan_to_num(ratios).clip(*RATIOS).T, np.ones(len(x))
         ratios -= np.minimum(_surplus(own, draws)[:, None], ratios.clip(0))
@@ -47,7 +47,7 @@ class Alone:
         return cls(column, own, curves, ratios, seen)
 
     def scores(self, x: Array) -> Array:
-        middles = self.own.off_bounds(np.mean(self.column.cell_around(x), 0))
+        middles = self.own.off_bounds(self.column.snapped(x))
         return self.own.normal_scores(middles)[0].clip(-1e3, 1e3)
 
     def following(self, shifts: Array) -> Alone:

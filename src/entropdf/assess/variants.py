@@ -184,9 +184,10 @@ class _Variant(Density):
         members: list[Density] = family.once(tuple(kept), lambda: family.marginal(kept))
         return members[self.law.index]
 
-    def conditional(self, given: Mapping[Any, Any]) -> Density:
-        if not given:
-            return self
+    def _own_curve(self, j: int) -> Curve:
+        return self.law.family.base._own_curve(j)
+
+    def _given(self, given: Mapping[str, Any]) -> Density:
         family, fixed = self.law.family, self._positions(given)
         values = [given_value(self.columns[j], value) for j, value in zip(fixed, given.values(), strict=True)]
         members: list[Density] = family.once(

@@ -78,6 +78,8 @@ class Column(Record, saved=f"continuous: {_KEYS}"):
 
     def text(self, x: float) -> str:
         """A value as the user would write it."""
+        if np.isnan(x) or (self.labels and not 0 <= x < len(self.labels)):
+            return "unknown"
         return str(self.labels[int(x)]) if self.labels else f"{x:g}"
 
     def range_text(self) -> str:
@@ -133,6 +135,10 @@ class Column(Record, saved=f"continuous: {_KEYS}"):
             return z, z
         lower, upper = self.box(self.to_user(z))
         return np.where(lower < upper, lower, z), np.where(lower < upper, upper, z)
+
+    def snapped(self, z: Array) -> Array:
+        """A coordinate that lies in a cell goes to the middle of it."""
+        return np.mean(self.cell_around(z), axis=0) if self.has_cells else z
 
     def magnitude(self, z: Array) -> Array:
         """How a value enters a regression or a network: standardised, with the cells closed again."""

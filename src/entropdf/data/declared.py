@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from entropdf.arrays import Array
 from entropdf.data.censoring import CENSORING, TRUNCATION, Side, boxes, windows_of
 from entropdf.data.column import KINDS
-from entropdf.data.inputs import as_side_column
+from entropdf.data.inputs import as_side_column, as_table
 from entropdf.data.labels import BOOLEANS, Labels, check_repeats
 from entropdf.data.measurements import Measurements
 from entropdf.data.table import ColumnKey, Table, column_index
@@ -34,6 +35,18 @@ class Declared:
     groups: Any = None
     truncated_below: Any = None
     truncated_above: Any = None
+    given: Any = None
+
+    @property
+    def given_columns(self) -> list[ColumnKey]:
+        if isinstance(self.given, Mapping):
+            raise DataError(
+                f"`given` lists columns, as in given={list(self.given)!r}. Their values go to `conditional`."
+            )
+        return [] if self.given is None else [self.given] if np.isscalar(self.given) else list(self.given)
+
+    def table(self, data: Any, columns: Sequence[ColumnKey] | None, is_part: bool = False) -> Table:
+        return as_table(data, columns, self.side_columns, self.kinds, is_part, self.given_columns)
 
     @property
     def _side_sources(self) -> list[Any]:
@@ -63,8 +76,12 @@ class Declared:
                 f"The data has {dim} columns and {len(lower)} rows; at most {MAX_COLUMNS} columns can be "
                 "fitted together. Are rows and columns swapped? If not, choose fewer columns."
             )
-        if dim == 0:
-            raise DataError("The data is empty: it has no column to fit.")
+        if len(set(table.given)) < len(table.given):
+            raise DataError("A column is named twice in `given`. Name each once.")
+        if not (modelled := [j for j, name in enumerate(names) if name not in table.given]):
+            cause = "Every column is given" if dim else "The data is empty"
+            raise DataError(" ".join([f"{cause}: it has no column to fit.", *table.notes[: 9 * dim]]))
+        each = partial(self._per_column, names, modelled)
 
         def side(option: str, source: Any) -> Side:
             if _is_limit(option, source):
@@ -82,7 +99,7 @@ class Declared:
             return [
                 (j, side(option, source))
                 for option in options
-                for j, source in _per_column(getattr(self, option), names, option).items()
+                for j, source in each(option).items()
                 if source is not None
             ]
 
@@ -94,14 +111,15 @@ class Declared:
         )
         if counts is not None:
             weights = counts if weights is None else weights * counts
-        limits, periodic = self._limits(names)
-        bounded = np.isin(np.arange(dim), list(_per_column(self.bounds, names, "bounds")))
-        kinds, labels = zip(*self._kinds(names, table, first_row), strict=True)
+        limits, periodic = _limits(names, each("bounds"), each("periodic"))
+        bounded = np.isin(np.arange(dim), list(each("bounds")))
+        kinds, labels = zip(*self._kinds(names, modelled, table, first_row), strict=True)
         whole = Measurements(
             names, lower, upper, weights, limits, periodic, bounded, kinds, labels, counts, groups
         )
         whole = replace(
             whole,
+            given=tuple(map(names.index, table.given)),
             tally="counts" * (counts is not None),
             row_numbers=np.arange(first_row, first_row + len(whole)) if first_row else None,
         )
@@ -109,11 +127,23 @@ class Declared:
         _check_bounds(measurements)
         return measurements
 
-    def _kinds(self, names: Sequence[str], table: Table, first_row: int) -> Iterator[tuple[str, Labels]]:
-        given = dict.fromkeys(names, self.kinds) if isinstance(self.kinds, str) else self.kinds
-        if not isinstance(given, Mapping | None):
+    def _per_column(self, names: Sequence[str], modelled: list[int], option: str) -> dict[int, Any]:
+        if (value := getattr(self, option)) is None:
+            return {}
+        if isinstance(value, Mapping):
+            return {column_index(names, key): item for key, item in value.items()}
+        if len(modelled) > 1 and option != "kinds":
+            raise DataError(
+                f"With several columns, say which one is meant: {option}={{{names[modelled[0]]!r}: ...}}."
+            )
+        return dict.fromkeys(modelled, value)
+
+    def _kinds(
+        self, names: Sequence[str], modelled: list[int], table: Table, first_row: int
+    ) -> Iterator[tuple[str, Labels]]:
+        if not isinstance(self.kinds, Mapping | str | None):
             raise DataError(f"Give kinds as a word, or as a dict: kinds={{{names[0]!r}: 'count'}}.")
-        declared = _per_column(given, names, "kinds")
+        declared = self._per_column(names, modelled, "kinds")
         for j, name in enumerate(names):
             labels = table.categories.get(name, ())
             kind = declared.get(j, "category" if name in table.categories else "")
@@ -131,28 +161,19 @@ class Declared:
                 )
             yield kind, labels if kind == "category" else ()
 
-    def _limits(self, names: Sequence[str]) -> tuple[Array, Array]:
-        limits, periodic = np.tile([-np.inf, np.inf], (len(names), 1)), np.zeros(len(names), bool)
-        for j, pair in _per_column(self.bounds, names, "bounds").items():
-            limits[j] = _pair(pair, f"The bounds of {names[j]!r}")
-        for j, pair in _per_column(self.periodic, names, "periodic").items():
-            period = _pair(pair, f"The period of {names[j]!r}")
-            if not np.isfinite(period).all():
-                raise DataError(f"The period of {names[j]!r} needs both ends, such as (0, 360).")
-            if np.isfinite(limits[j]).any() and tuple(limits[j]) != period:
-                raise DataError(f"Column {names[j]!r} is declared both bounded and periodic. Choose one.")
-            limits[j], periodic[j] = period, True
-        return limits, periodic
 
-
-def _per_column(option: Any, names: Sequence[str], label: str) -> dict[int, Any]:
-    if option is None:
-        return {}
-    if isinstance(option, Mapping):
-        return {column_index(names, key): value for key, value in option.items()}
-    if len(names) > 1:
-        raise DataError(f"With several columns, say which one is meant: {label}={{{names[0]!r}: ...}}.")
-    return {0: option}
+def _limits(names: Sequence[str], bounds: dict[int, Any], periods: dict[int, Any]) -> tuple[Array, Array]:
+    limits, periodic = np.tile([-np.inf, np.inf], (len(names), 1)), np.zeros(len(names), bool)
+    for j, pair in bounds.items():
+        limits[j] = _pair(pair, f"The bounds of {names[j]!r}")
+    for j, pair in periods.items():
+        period = _pair(pair, f"The period of {names[j]!r}")
+        if not np.isfinite(period).all():
+            raise DataError(f"The period of {names[j]!r} needs both ends, such as (0, 360).")
+        if np.isfinite(limits[j]).any() and tuple(limits[j]) != period:
+            raise DataError(f"Column {names[j]!r} is declared both bounded and periodic. Choose one.")
+        limits[j], periodic[j] = period, True
+    return limits, periodic
 
 
 def _pair(pair: Any, what: str) -> tuple[float, float]:
@@ -199,7 +220,9 @@ def _groups(side: Side) -> Array:
 
 def _informative(whole: Measurements) -> Measurements:
     nothing = np.zeros(len(whole), bool)
-    empty = nothing if whole.upper is whole.lower else (np.isinf(whole.lower) & np.isinf(whole.upper)).all(1)
+    empty = nothing
+    if whole.upper is not whole.lower:
+        empty = (np.isinf(whole.lower) & np.isinf(whole.upper))[:, whole.modelled].all(1)
     weightless = nothing if whole.weights is None else (whole.weights == 0) & ~empty
     kept = whole.rows(~(empty | weightless)) if empty.any() or weightless.any() else whole
     exact = kept.upper is kept.lower or np.array_equal(kept.lower, kept.upper)
@@ -226,7 +249,7 @@ def _check_bounds(data: Measurements) -> None:
 
 def from_censored_data(data: Any, declared: Declared) -> Measurements:
     """SciPy's `CensoredData`, which has no public accessors."""
-    if declared.side_columns or declared.has_side_arrays:
+    if declared.side_columns or declared.has_side_arrays or declared.given_columns:
         raise DataError(
             "CensoredData does not keep the order of its rows, so it takes nothing row by row. "
             "Pass plain values with `right_censored=`, `left_censored=` or `interval_end=`."

@@ -11,6 +11,7 @@ from scipy import fft, special
 
 from entropdf.arrays import Array
 from entropdf.data.measurements import Measurements
+from entropdf.data.observations import Observations
 from entropdf.data.trace import Trace
 from entropdf.data.turnbull import self_consistent
 from entropdf.errors import DataError
@@ -62,6 +63,22 @@ class Dependence:
     def gains(self) -> Array:
         """How much more each column's rows are worth alone than by `fit_time`, which is their mean."""
         return np.minimum(_typical(own := _detail(self.times)) / own, self.fit_time) ** (self.fit_time > 1)
+
+    def beyond_copies(self, data: Observations, rows: float) -> Dependence:
+        """Without what the copies of rows explain, as those are in the weights already."""
+        if data.copies and self.time < 1.5 * rows / data.size:
+            return Dependence(np.ones_like(self.times), drift=self.drift)
+        return self
+
+    def applied(self, data: Observations, rows: float) -> Observations:
+        """With the weights and the blocks that dependent rows need."""
+        blocks, worth = self.blocks(len(data.weights), rows), min(data.size, rows / self.fit_time)
+        return replace(
+            data,
+            weights=data.weights * (worth / data.size) if self.fit_time > 1 else data.weights,
+            blocks=blocks if data.blocks is None else data.blocks,
+            times=(self.fit_time, self.joint_time, 1.0 if blocks is None else self.time),
+        )
 
     def blocks(self, held: int, rows: float) -> Array | None:
         """For `held` of the rows in their order, stretches that hardly depend on each other."""
@@ -143,10 +160,10 @@ def _in_groups(trace: Trace, ordered: Dependence) -> Dependence:
 
 def _in_order(trace: Trace) -> Dependence:
     data, independent = trace.spread, Dependence(np.ones((3, len(trace.spread.names))))
-    if data.tally or len(data) < FEWEST_ROWS or any(map(_is_sorted, data.values.T)):
+    if data.tally or len(data) < FEWEST_ROWS or any(map(is_sorted, data.values.T)):
         return independent
     stride, found = trace.stride, _of_series(data, _within_listing(data))
-    if found is None and stride > 1 and not any(map(_is_sorted, trace.close.values.T)):
+    if found is None and stride > 1 and not any(map(is_sorted, trace.close.values.T)):
         found = _of_series(trace.close, _within_listing(trace.close))
         stride, found = 1, found and replace(found, times=found.times.clip(max=2 * stride), drift="")
     if found is None:
@@ -177,7 +194,7 @@ def _within_listing(data: Measurements) -> Array:
     return features
 
 
-def _is_sorted(values: Array) -> bool:
+def is_sorted(values: Array) -> bool:
     """As a whole, or within groups. A column with a few levels only lists the groups."""
     steps = np.sign(np.diff(values[np.isfinite(values)]))
     moves = np.count_nonzero(steps)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from entropdf.arrays import Array
-from entropdf.data.column import Category, Column, Count
+from entropdf.data.column import FARTHEST, Category, Column, Count
 from entropdf.data.digits import find_digits, find_grid
 from entropdf.data.labels import check_level_count
 from entropdf.data.measurements import Measurements
@@ -38,6 +38,8 @@ def describe(data: Measurements, j: int, values: Array, extremes: Array, infer: 
     lower, upper = data.lower[:, j], data.upper[:, j]
     column = Column(name, low=low, high=high, periodic=bool(data.periodic[j]))
     ordered = np.sort(column.wrap(column.wrap(values[~np.isnan(values)])))  # -1e-99 wraps to the far end
+    if j in data.given:
+        return Description(_context(column, ordered, extremes, data, j), Ties())
     _check_spread(name, ordered, lower, upper, data.labels[j])
     seen = ordered[[0, -1]] if column.periodic else extremes
     column = replace(column, seen=(float(seen[0]), float(seen[1])))
@@ -62,6 +64,19 @@ def describe(data: Measurements, j: int, values: Array, extremes: Array, infer: 
     if not censored.any():
         return described
     return replace(described, fences=fences_of_boxes(lower, upper, described.column.atoms, MAX_OUTLIERS))
+
+
+def _context(column: Column, ordered: Array, extremes: Array, data: Measurements, j: int) -> Column:
+    """A given column is taken as it is: it has no rounding, bounds or point masses to infer."""
+    if not len(ordered):
+        raise DataError(f"Every value of the given column {column.name!r} is missing. Leave it out.")
+    if data.kinds[j] == "category":
+        return _category(column, ordered, data, j, bool(data.censored[:, j].any()))
+    if (largest := np.abs(extremes).max()) > FARTHEST:
+        raise DataError(
+            f"Column {column.name!r} reaches {largest:g}, past the limit of {FARTHEST:g}. Rescale it."
+        )
+    return replace(column, seen=tuple((ordered[[0, -1]] if column.periodic else extremes).tolist()))
 
 
 def _could_count(ordered: Array, seen: tuple[float, float]) -> bool:

@@ -177,13 +177,16 @@ def named_columns(data: Any) -> list[tuple[str, Any]] | None:
 
 
 def pick_columns(
-    names: Sequence[str], columns: Sequence[ColumnKey] | None, extra: Sequence[ColumnKey]
+    names: Sequence[str],
+    columns: Sequence[ColumnKey] | None,
+    extra: Sequence[ColumnKey],
+    given: Sequence[str],
 ) -> list[int]:
-    """The positions of the columns to fit, then those of the side columns."""
+    """The positions of the columns to fit, with those that are given, then those of the side columns."""
     side = [column_index(names, key) for key in extra]
-    if columns is None:
-        return [j for j in range(len(names)) if j not in side] + side
-    chosen = [column_index(names, key) for key in columns]
+    chosen = [j for j in range(len(names)) if j not in side]
+    chosen = chosen if columns is None else [column_index(names, key) for key in columns]
+    chosen += [j for j in map(names.index, given) if j not in chosen]
     if len({*chosen, *side}) < len(chosen) + len(side):
         raise DataError("A column is named twice, among those to fit or as weights or flags.")
     return chosen + side
@@ -195,8 +198,9 @@ def as_table(
     extra: Sequence[ColumnKey] = (),
     kinds: Any = None,
     is_part: bool = False,
+    given: Sequence[ColumnKey] = (),
 ) -> Table:
-    """The chosen columns, then the `extra` ones. `kinds` is as for `fit`."""
+    """The chosen columns, then the `extra` ones. `kinds` and `given` are as for `fit`."""
     if hasattr(data, "toarray"):
         raise DataError("Sparse matrices can't be fitted. Pass a dense array.")
     shape = getattr(data, "shape", None)
@@ -211,16 +215,18 @@ def as_table(
             raise DataError(f"The data has shape {cells.shape}. Give it as (rows,) or (rows, columns).")
         cells = cells if cells.ndim == 2 else cells.reshape(-1, 1)
         names = default_names(cells.shape[1])
-        if cells.dtype.kind in "iuf" and columns is None and not extra:
+        if cells.dtype.kind in "iuf" and columns is None and not extra and not given:
             return Table(names, as_numbers(cells, "the data"), is_part=is_part)
         named = list(zip(names, cells.T, strict=True))
-    chosen = [named[j] for j in pick_columns([name for name, _ in named], columns, extra)]
+    every = [name for name, _ in named]
+    context = tuple(every[column_index(every, key)] for key in given)
+    chosen = [named[j] for j in pick_columns(every, columns, extra, context)]
     fitted, side = chosen[: len(chosen) - len(extra)], chosen[len(chosen) - len(extra) :]
     declared = kinds if isinstance(kinds, Mapping) else {}
     aside = {
         name: what
         for name, _ in fitted
-        if columns is None and name not in declared and (what := bookkeeping(name))
+        if columns is None and name not in (*declared, *context) and (what := bookkeeping(name))
     }
     fitted = [(name, values) for name, values in fitted if name not in aside]
     if not fitted and not side:
@@ -241,4 +247,4 @@ def as_table(
         beyond = np.column_stack(
             [limits.get(j, np.zeros(len(arrays[0]), np.int8)) for j in range(len(names))]
         )
-    return Table(names, np.column_stack(arrays), tuple(left_out(aside)), categories, is_part, beyond)
+    return Table(names, np.column_stack(arrays), tuple(left_out(aside)), categories, is_part, beyond, context)

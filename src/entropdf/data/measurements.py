@@ -31,6 +31,7 @@ class Measurements:
     row_numbers: Array | None = None  # in the input, counted from 0, where rows have been dropped
     empty_rows: int = 0  # how many were dropped for holding no value
     weightless_rows: int = 0
+    given: tuple[int, ...] = ()  # the columns that are context, and are not modelled
 
     @staticmethod
     def joined(parts: Sequence[Measurements]) -> Measurements:
@@ -48,6 +49,10 @@ class Measurements:
         return replace(
             parts[0], lower=lower, upper=upper, row_numbers=None, empty_rows=0, weightless_rows=0, **of_rows
         )
+
+    @property
+    def modelled(self) -> list[int]:
+        return [j for j in range(len(self.names)) if j not in self.given]
 
     def each(self, name: str) -> Array:
         """The rows' weights or counts, which are 1 where none were given."""
@@ -81,6 +86,7 @@ class Measurements:
             name: tuple(getattr(self, name)[j] for j in columns) for name in ("names", "kinds", "labels")
         }
         changes |= {name: getattr(self, name)[columns] for name in ("limits", "periodic", "bounded")}
+        changes["given"] = tuple(columns.index(j) for j in self.given if j in columns)
         changes["windows"] = None if self.windows is None else self.windows[..., columns]
         return replace(self, lower=lower, upper=lower if np.array_equal(lower, upper) else upper, **changes)
 

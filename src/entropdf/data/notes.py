@@ -20,7 +20,8 @@ def data_notes(
     """`source`, where all rows are at hand, lets outliers be named by row."""
     notes = []
     if totals.empty_rows:
-        notes.append(f"{totals.empty_rows:,} rows were left out: every value in them is missing.")
+        what = "every value" + " to be modelled" * bool(data.given)
+        notes.append(f"{totals.empty_rows:,} rows were left out: {what} in them is missing.")
     if totals.weightless_rows:
         notes.append(f"{totals.weightless_rows:,} rows were left out: their weight is 0.")
     if totals.effective_rows < totals.rows - 0.5:
@@ -54,8 +55,19 @@ def data_notes(
             *_partial(data, totals, j),
             *_outliers(data, source, j),
         ]
+        said = _given(totals, j) if j in data.given else said
         notes += [f"{column.name}: {sentence}" for sentence in said]
     return notes
+
+
+def _given(totals: Totals, j: int) -> list[str]:
+    missing, censored = totals.cells[0, j], totals.cells[1:, j].sum()
+    facts = {
+        "constant, so nothing shows its effect.": totals.extremes[0, j] == totals.extremes[1, j],
+        f"{missing:,.0f} values are missing; being missing is a context of its own.": missing,
+        f"{censored:,.0f} values are censored, and are taken at their limits.": censored,
+    }
+    return [fact for fact, holds in facts.items() if holds]
 
 
 def _kind(column: Column) -> list[str]:

@@ -39,6 +39,7 @@ class Observations:
     rest_rows: int = 0
     checkpoint: Path | None = None  # where a long fit keeps its progress
     fingerprint: str = ""  # of the data and the settings, which a checkpoint must match
+    given: tuple[int, ...] = ()  # the columns that are context, and are not modelled
 
     @classmethod
     def of_points(cls, columns: Sequence[Column], z: Array, weights: Array) -> Observations:

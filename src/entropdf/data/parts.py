@@ -15,7 +15,6 @@ lazy from dask import delayed
 from entropdf.arrays import Array
 from entropdf.data.declared import Declared
 from entropdf.data.files import TableFile
-from entropdf.data.inputs import as_table
 from entropdf.data.labels import Labels
 from entropdf.data.measurements import Measurements
 from entropdf.data.table import ColumnKey
@@ -85,7 +84,7 @@ class FileParts(Parts):
 
 def _measure(block: Any, columns: Sequence[ColumnKey] | None, declared: Declared, index: int) -> Measurements:
     try:
-        return declared.apply(as_table(block, columns, declared.side_columns, declared.kinds, is_part=True))
+        return declared.apply(declared.table(block, columns, is_part=True))
     except DataError as error:
         raise DataError(f"In partition {index}: {error}") from None
 

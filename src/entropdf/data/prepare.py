@@ -18,7 +18,7 @@ from entropdf.errors import DataError
 
 def prepare(data: Measurements, totals: Totals, infer: bool = True) -> Observations:
     """`totals` are those of the whole data, of which `data` may be a sample or a condensed form."""
-    _check_size(len(data.names), totals)
+    _check_size(len(data.modelled), totals)
     values = data.values
     described = [
         describe(data, j, values[:, j], totals.extremes[:, j], infer) for j in range(len(data.names))
@@ -95,7 +95,9 @@ def _check_independent(data: Observations) -> None:
         return
     rows = data.lower[data.exact.all(1) & ~data.outliers][:50_000]
     smooth = [
-        j for j, column in enumerate(data.columns) if not column.at_atom(column.to_user(rows[:, j])).all()
+        j
+        for j, column in enumerate(data.columns)
+        if j not in data.given and not column.at_atom(column.to_user(rows[:, j])).all()
     ]
     if len(smooth) < 2:
         return

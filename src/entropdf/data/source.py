@@ -10,7 +10,7 @@ import numpy as np
 from entropdf.data.condense import KEPT, condense
 from entropdf.data.declared import Declared, from_censored_data
 from entropdf.data.files import ReadOptions, open_table
-from entropdf.data.inputs import as_table, is_dask
+from entropdf.data.inputs import is_dask
 from entropdf.data.labels import Labels
 from entropdf.data.measurements import Measurements
 from entropdf.data.parts import Bucket, DaskParts, FileParts, Parts
@@ -73,7 +73,13 @@ def open_source(
     options = ReadOptions(**read_options)
     if isinstance(data, str | PathLike):
         file = open_table(
-            data, columns, extra=declared.side_columns, options=options, kinds=declared.kinds, labels=labels
+            data,
+            columns,
+            extra=declared.side_columns,
+            options=options,
+            kinds=declared.kinds,
+            labels=labels,
+            given=declared.given_columns,
         )
         if file.estimated_rows * len(file.names) > STREAM_ABOVE_CELLS and not declared.has_side_arrays:
             return Source(FileParts(file, declared), lambda: file.notes)
@@ -90,7 +96,7 @@ def open_source(
         return Source(lambda: data)
     if type(data).__name__ == "CensoredData":
         return Source(lambda: from_censored_data(data, declared))
-    return Source(lambda: declared.apply(as_table(data, columns, declared.side_columns, declared.kinds)))
+    return Source(lambda: declared.apply(declared.table(data, columns)))
 
 
 def read_measurements(

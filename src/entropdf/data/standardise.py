@@ -33,7 +33,9 @@ def standardise(
                 limits = data.windows[:, side, j]
                 windows[:, side, j] = seen.window_ends(limits, inwards, (exact & (start == limits)).any())
     open_fences = np.tile([-np.inf, np.inf], (len(columns), 1))
-    return Observations(columns, lower, upper, blur, weights, open_fences, windows, data.groups)
+    return Observations(
+        columns, lower, upper, blur, weights, open_fences, windows, data.groups, given=data.given
+    )
 
 
 def _wrapped(column: Column, start: Array, end: Array) -> tuple[Array, Array]:

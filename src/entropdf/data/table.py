@@ -30,6 +30,7 @@ class Table:
     is_part: bool = False  # of a larger table, in which its labels may repeat
     # Where cells were written as limits: -1 at one such as "<0.5", 1 at one such as ">250", else 0.
     beyond: Array | None = None
+    given: tuple[str, ...] = ()  # the columns that are context, and are not modelled
 
 
 def bookkeeping(name: str) -> str:

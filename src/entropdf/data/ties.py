@@ -80,7 +80,9 @@ def explain_ties(ordered: Array, levels: bool = True) -> Ties:
     if counts[tied].sum() < 0.2 * counts.sum():
         return ties
     gaps = np.diff(values)[tied[1:]]
-    if len(gaps) >= 8 and unevenness(gaps) > RANDOM_GAPS:
+    if len(gaps) > 1 and unevenness(gaps) > RANDOM_GAPS:
+        if len(gaps) < 8:  # a few pairs show no step
+            return ties
         ties = replace(ties, gridless=True, atoms=tuple(atoms[repeats > 20 * np.median(counts)].tolist()))
     middles, widths = (array[tied] for array in _tiles(values))
     typical = np.quantile(widths, 0.5, weights=counts[tied], method="inverted_cdf")

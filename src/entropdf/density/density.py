@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
-from typing import Any, Literal
+from typing import Any, Literal, overload
 
 import numpy as np
 from scipy import special
@@ -25,9 +25,11 @@ from entropdf.models.curve import Curve
 from entropdf.models.law import Law
 from entropdf.models.tilted import Tilted
 from entropdf.parallel import in_threads, on_all_cores
-lazy from entropdf.density.conditioning import condition, given_value
+from entropdf.text import listed
+lazy from entropdf.density.conditioning import condition, given_value, sections
 lazy from entropdf.density.formula import Formula
 lazy from entropdf.density.imputation import impute
+lazy from entropdf.density.laws import Laws
 lazy from entropdf.density.marginals import project
 lazy from entropdf.density.openturns_adapter import to_openturns
 lazy from entropdf.density.probability import Probability, probability
@@ -161,15 +163,46 @@ class Density(Model, saved="density: columns law report tilted evidence"):
         curves = [one.curve for one in self.evidence]
         return self._derived(kept, what, *project(self, kept, self.report.normaliser_error, curves))
 
-    def conditional(self, given: Mapping[Any, Any]) -> Density:
-        """The density of the other columns, given the values of some: `conditional({"hs": 4.0})`."""
-        if not given:
-            return self
-        fixed = self._positions(given)
-        if not (free := [j for j in range(self.dim) if j not in fixed]):
+    @overload
+    def conditional(self, given: Mapping[Any, float | str]) -> Density: ...
+
+    @overload
+    def conditional(self, given: Any, column: ColumnKey | None = None) -> Any: ...
+
+    def conditional(self, given: Any, column: ColumnKey | None = None) -> Density | Laws:
+        """The density of the other columns, given the values of some: `conditional({"hs": 4.0})`.
+
+        Args:
+            given: A dict of single values. A frame, or a dict of arrays, gives `Laws`: one for each row.
+            column: The one column that is wanted. Others that are not given are integrated out.
+        """
+        if (named := points.given_rows(given, self.columns)) is None:
             raise DataError(
-                "Every column is given, so none is left to have a density. Use `pdf` for a point."
+                f"Give a frame, or a dict such as {{{self.names[0]!r}: 1.0}}, to name the columns."
             )
+        (found, is_single), wanted = named, None if column is None else self._positions(column)[0]
+        found.pop(wanted, None)  # type: ignore[arg-type]
+        free = [j for j in range(self.dim) if j not in found]
+        if not free:
+            raise DataError(
+                "Every column is given, so none is left to have a density. Use `pdf` for a point, or name "
+                "the one that is wanted with `column=`."
+            )
+        if is_single:
+            part = self._given({self.names[j]: value for j, value in found.items()}) if found else self
+            return part if wanted is None else part.marginal(self.names[wanted])
+        if not found or (wanted is None and len(free) > 1):
+            raise DataError(
+                "Many rows give the laws of one column, and the rows lack "
+                f"{listed([self.names[j] for j in free])}. Add the others, or name the one that is wanted with `column=`."
+            )
+        kept = sorted([*found, wanted := free[0] if wanted is None else wanted])
+        x = points.filled(found, self.columns)[:, kept]
+        return sections(self.marginal(kept), self._own_curve(wanted), kept.index(wanted), x)
+
+    def _given(self, given: Mapping[str, Any]) -> Density:
+        fixed = self._positions(given)
+        free = [j for j in range(self.dim) if j not in fixed]
         columns = [self.columns[j] for j in fixed]
         values = np.array(list(map(given_value, columns, given.values(), strict=True)))
         stated = ", ".join(f"{c.name} = {c.text(x)}" for c, x in zip(columns, values, strict=True))
@@ -259,7 +292,10 @@ class Density(Model, saved="density: columns law report tilted evidence"):
 
     @cached_property
     def _own_curves(self) -> list[Curve]:
-        return [self._evidence(j).curve or self.curve for j in range(self.dim)]
+        return list(map(self._own_curve, range(self.dim)))
+
+    def _own_curve(self, j: int) -> Curve:
+        return (self.evidence and self.evidence[j].curve) or self.marginal(j).curve
 
     def _derived(self, kept: Sequence[int], what: str, law: Law, error: float, notes: list[str]) -> Density:
         report = replace(

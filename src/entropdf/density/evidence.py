@@ -49,7 +49,7 @@ class Evidence(Record, saved="evidence: cells curve parameters censored times fr
     def of_curve(cls, column: Column, curve: Curve, rows: float) -> Evidence:
         """In place of data that were not kept: rows that follow the curve."""
         count = int(np.clip(rows, 20, 20_000))
-        z = np.mean(column.cell_around(curve.ppf((np.arange(count) + 0.5) / count)), 0)
+        z = column.snapped(curve.ppf((np.arange(count) + 0.5) / count))
         return cls(
             Cells.of(Observations.of_points([column], z[:, None], np.full(count, rows / count))), curve, 4
         )

@@ -1,6 +1,6 @@
 """Users' points in, model coordinates out, and back."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -51,6 +51,39 @@ def as_points(x: Any, columns: Sequence[Column]) -> tuple[Array, tuple[int, ...]
     return rows, points.shape[:-1]
 
 
+def given_rows(rows: Any, columns: Sequence[Column]) -> tuple[dict[int, Any], bool] | None:
+    """What a frame, a dict or one row of a frame holds of the columns, and whether that is a single row.
+
+    A frame's other columns are ignored. None for anything that has no names.
+    """
+    names = [column.name for column in columns]
+    if set(names) & set(labels := _row_labels(rows)) and not isinstance(rows, list):
+        rows = {name: cell for name, cell in zip(labels, rows, strict=True) if name in names}
+    if isinstance(rows, Mapping):
+        found = {column_index(names, key): values for key, values in rows.items()}
+        if len(found) < len(rows):
+            raise DataError(f"Name each column once, out of: {', '.join(names)}.")
+        return found, all(
+            np.isscalar(one) or one is None or getattr(one, "shape", 0) == () for one in found.values()
+        )
+    if (named := named_columns(rows)) is None:
+        return None
+    if tuple(names) == default_names(len(names)):  # a frame's own labels 0, 1, ... are positions
+        named = [(f"x{name}" if name.isdecimal() else name, values) for name, values in named]
+    return {names.index(name): values for name, values in named if name in names}, False
+
+
+def filled(found: Mapping[int, Any], columns: Sequence[Column]) -> Array:
+    """Rows of all the columns, with NaN in those that were not found."""
+    arrays = [columns[j].numbers(values, f"column {columns[j].name!r}") for j, values in found.items()]
+    if any(array.ndim > 1 for array in arrays) or len({array.size for array in arrays} - {1}) > 1:
+        raise DataError("The given columns must be single values, or flat and of equal length.")
+    rows = np.stack(np.broadcast_arrays(*arrays), axis=-1).reshape(-1, len(arrays))
+    x = np.full((len(rows), len(columns)), np.nan)
+    x[:, list(found)] = rows
+    return x
+
+
 def _positions(found: Sequence[str], names: Sequence[str]) -> list[int]:
     """Where each of a density's columns is. One that was fitted without names takes any, in their order."""
     if tuple(names) == default_names(len(found)) and not set(names) & set(found):
@@ -93,6 +126,26 @@ def to_user(columns: Sequence[Column], z: Array) -> Array:
     return by_column(columns, lambda column, values: column.to_user(values), z)
 
 
+def placed(columns: Sequence[Column], x: Array) -> tuple[Array, Array, Array]:
+    """For finite rows: the ends of their cells, and what turns a mean log-density there into the user's."""
+    offsets, lower = np.zeros(len(x)), np.empty(x.shape)
+    upper = np.empty(x.shape) if any(column.has_cells for column in columns) else lower
+    for j, column in enumerate(columns):
+        values = column.wrap(x[:, j])
+        if column.kind != "continuous" or values.min() < column.low or values.max() > column.high:
+            inside = values.clip(column.low, column.high)
+            with np.errstate(over="ignore"):
+                past = LOG_PAST_BOUND - 2 * np.log1p(
+                    np.minimum(np.abs(values - inside) / column.scale, FARTHEST)
+                )
+            offsets += np.where(column.admits(values), past * (values != inside), -np.inf)
+            values = inside
+        lower[:, j], upper[:, j] = (end.clip(-FARTHEST, FARTHEST) for end in column.box(values))
+        widths = upper[:, j] - lower[:, j] if column.has_cells else np.zeros(1)
+        offsets += np.log(np.where(widths > 0, widths, 1 / column.scale))
+    return lower, upper, offsets
+
+
 def log_density(columns: Sequence[Column], law: Law, x: Array) -> Array:
     """The log-density in the user's units. Along a column where the value has a cell, it is its mass."""
 
@@ -102,22 +155,8 @@ def log_density(columns: Sequence[Column], law: Law, x: Array) -> Array:
             result = np.where(np.isnan(x).any(1), np.nan, -np.inf)
             result[finite] = block(x[finite]) if finite.any() else 0
             return result
-        result, lower = np.zeros(len(x)), np.empty(x.shape)
-        upper = np.empty(x.shape) if any(column.has_cells for column in columns) else lower
-        for j, column in enumerate(columns):
-            values = column.wrap(x[:, j])
-            if column.kind != "continuous" or values.min() < column.low or values.max() > column.high:
-                inside = values.clip(column.low, column.high)
-                with np.errstate(over="ignore"):
-                    past = LOG_PAST_BOUND - 2 * np.log1p(
-                        np.minimum(np.abs(values - inside) / column.scale, FARTHEST)
-                    )
-                result += np.where(column.admits(values), past * (values != inside), -np.inf)
-                values = inside
-            lower[:, j], upper[:, j] = (end.clip(-FARTHEST, FARTHEST) for end in column.box(values))
-            widths = upper[:, j] - lower[:, j] if column.has_cells else np.zeros(1)
-            result += np.log(np.where(widths > 0, widths, 1 / column.scale))
-        return result + law.mean_logpdf(lower, upper)
+        lower, upper, offsets = placed(columns, x)
+        return offsets + law.mean_logpdf(lower, upper)
 
     return in_threads(block, x, 32768 if len(columns) == 1 else 2560) if len(x) else np.empty(0)
 

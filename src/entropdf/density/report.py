@@ -27,7 +27,7 @@ class ColumnSummary(
 class Report(
     Record,
     saved="report: method summary rows effective_rows parameters normaliser_error columns notes settings "
-    "data_hash version derived",
+    "data_hash version derived given",
 ):
     method: str
     summary: str  # what was chosen, in plain words
@@ -41,13 +41,20 @@ class Report(
     data_hash: str  # SHA-256 of the numbers that were fitted
     version: str
     derived: bool = False  # from another density, not fitted to the data itself
+    given: tuple[str, ...] = ()  # the columns that are context
 
     def to_dict(self) -> dict[str, Any]:
         return {**asdict(self), "settings": dict(self.settings)}
 
+    @property
+    def subject(self) -> str:
+        """Such as "life given stress, temperature"."""
+        modelled = ", ".join(column.name for column in self.columns if column.name not in self.given)
+        return f"{modelled} given {', '.join(self.given)}" if self.given else modelled
+
     def __repr__(self) -> str:
         facts = {
-            "Data": f"{self.rows:,} rows of {', '.join(column.name for column in self.columns)}",
+            "Data": f"{self.rows:,} rows of {self.subject}",
             "Method": f"{self.method}, {self.parameters:,} parameters",
             "Chosen": self.summary,
             "λ0 error": f"{self.normaliser_error:.1g} nats",

@@ -3,22 +3,30 @@
 import pkgutil
 from importlib import import_module
 from os import PathLike
+from typing import Any
 
 import numpy as np
 
 from entropdf import archive, models
+from entropdf.density.conditional import Conditional
 from entropdf.density.density import Density, Triangular
+from entropdf.record import Record
 
 
-def load(path: str | PathLike[str]) -> Density:
-    """Read a model that `Density.save` wrote. A damaged or newer file raises `DataError`."""
+def load(path: str | PathLike[str]) -> Any:
+    """Read a `Density` or a `Conditional` that was saved. A damaged or newer file raises `DataError`."""
     for module in pkgutil.iter_modules(models.__path__):  # classes register when their module is imported
         import_module(f"{models.__name__}.{module.name}")
-    return archive.read(path, Density, "model", _verify)
+    return archive.read(path, Record, "model", _verify)
 
 
-def _verify(density: Density) -> None:
+def _verify(density: Record) -> None:
     """The archive's checksums catch accidents. This catches a file whose parts were edited."""
+    if isinstance(density, Conditional):
+        context = [np.mean(density.columns[j].seen) for j in density.stages[0].parents]
+        density = density.conditional(dict(zip(density.given, context, strict=True)))
+    if not isinstance(density, Density):
+        raise ValueError(f"it holds a {type(density).__name__}")
     str(density.report)
     with np.errstate(all="ignore"):
         draws = density.sample(8, rng=0)

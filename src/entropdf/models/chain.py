@@ -11,7 +11,7 @@ from entropdf.arrays import Array, Generator
 from entropdf.models import normal
 from entropdf.models.additive import Inputs
 from entropdf.models.law import Law, Part, Solver, is_fixed
-from entropdf.models.link import Context, Link, LinkLaws
+from entropdf.models.link import ChainContext, Link, LinkLaws
 from entropdf.models.section import Section
 from entropdf.text import listed
 
@@ -44,14 +44,14 @@ class Chain(Law, saved="chain: frame inputs links"):
 
     def along(self, x: Array) -> Iterator[tuple[LinkLaws, Array]]:
         """For each link, its laws at these rows, and the rows' values."""
-        context = Context(self.inputs, len(x))
+        context = ChainContext(self.inputs, len(x))
         for link, z in zip(self.links, self._framed(x), strict=True):
             yield (laws := LinkLaws(link, context)), z
             snapped = link.encoding.snapped(z)
             context.add(link.encoding, snapped, laws.score(snapped)[0])
 
     def logpdf(self, x: Array) -> Array:
-        context, total = Context(self.inputs, len(x)), np.full(len(x), self._log_volume)
+        context, total = ChainContext(self.inputs, len(x)), np.full(len(x), self._log_volume)
         for link, z in zip(self.links, self._framed(x), strict=True):
             log_density, snapped, scores = LinkLaws(link, context).evaluate(z)
             context.add(link.encoding, snapped, scores)
@@ -76,7 +76,7 @@ class Chain(Law, saved="chain: frame inputs links"):
         The weights' mean is the mass of the box; along a side of no width it is a density.
         """
         rows = normals.shape[1]
-        context, z, log_weights = Context(self.inputs, rows), np.empty(normals.shape), np.zeros(rows)
+        context, z, log_weights = ChainContext(self.inputs, rows), np.empty(normals.shape), np.zeros(rows)
         for j, (link, (low, high), v) in enumerate(zip(self.links, sides, normals, strict=True)):
             laws = LinkLaws(link, context)
             if low == high:

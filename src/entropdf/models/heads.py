@@ -5,7 +5,7 @@ a tilt gives to pieces of the line. The formulas here serve NumPy (queries) and 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -69,13 +69,24 @@ def with_plain_part(mixture: Sequence[Any], share: float) -> tuple[Any, Any, Any
 
 
 @dataclass(frozen=True, eq=False)
-class Head(Record, saved="head: layers share pieces parents"):
+class Head(Record, saved="head: layers share pieces parents skip"):
     """An average of networks, its members; their layers lead with that axis."""
 
     layers: tuple[tuple[Array, Array], ...]
     share: float  # of the networks' mixtures; the rest stays standard normal
     pieces: int = 0  # of the tilt
     parents: tuple[int, ...] | None = None  # the earlier links that it reads; None is all of them
+    skip: Array | None = None  # (members, inputs, 1): the inputs also move every mean in a straight line
+
+    @staticmethod
+    def joined(heads: Sequence[Head]) -> Head:
+        """The average of all their members."""
+        layers = tuple(
+            (np.concatenate([w for w, _ in layer]), np.concatenate([b for _, b in layer]))
+            for layer in zip(*(head.layers for head in heads), strict=True)
+        )
+        skip = None if heads[0].skip is None else np.concatenate([head.skip for head in heads])
+        return replace(heads[0], layers=layers, skip=skip)
 
     @property
     def members(self) -> int:
@@ -87,7 +98,7 @@ class Head(Record, saved="head: layers share pieces parents"):
 
     def member(self, index: int) -> Head:
         layers = tuple((weights[[index]], biases[[index]]) for weights, biases in self.layers)
-        return Head(layers, self.share, self.pieces, self.parents)
+        return replace(self, layers=layers, skip=None if self.skip is None else self.skip[[index]])
 
     @property
     def parts(self) -> int:
@@ -95,20 +106,26 @@ class Head(Record, saved="head: layers share pieces parents"):
         return (self.layers[-1][1].shape[-1] - (self.pieces + 2 if self.pieces else 0)) // 3
 
     def _outputs(self, inputs: Array) -> Array:
-        return evaluate(self.layers, ACTIVATION, inputs).mT.copy()
+        outputs = evaluate(self.layers, ACTIVATION, inputs).mT.copy()
+        if self.skip is not None:
+            outputs[:, self.parts : 2 * self.parts] += (inputs @ self.skip[..., 0].T).T[:, None]
+        return outputs
+
+    def _parameters(self, inputs: Array) -> tuple[Array, Array, Array, Array]:
+        """Those of each member's mixture, and its outputs for the tilt."""
+        outputs = self._outputs(inputs)
+        return *mixture_parameters(outputs, self.parts), outputs[:, 3 * self.parts :]
 
     def __call__(self, inputs: Array, edges: Array) -> ScoreLaws:
         """`edges` are the scores at which the tilt's pieces meet, `(pieces + 1, n or 1)`."""
-        outputs = self._outputs(inputs)
-        log_weights, *shapes = (v.reshape(-1, len(inputs)) for v in mixture_parameters(outputs, self.parts))
+        *mixture, tilt = self._parameters(inputs)
+        log_weights, *shapes = (v.reshape(-1, len(inputs)) for v in mixture)
         reference = NormalMixtures(
             *with_plain_part((log_weights - np.log(self.members), *shapes), self.share)
         )
         if not self.pieces:
             return reference
-        shares = piece_probabilities(
-            outputs[:, 3 * self.parts :], *describe_pieces(edges, self.parts > 0)
-        ).mean(0)
+        shares = piece_probabilities(tilt, *describe_pieces(edges, self.parts > 0)).mean(0)
         return TiltedMixtures(
             reference, np.broadcast_to(edges, (len(edges), len(inputs))), shares / shares.sum(0)
         )

@@ -1,6 +1,8 @@
 """The law of one column given a batch of contexts: p(y | c) = q(y | c) exp(-Σ λk(c) gk(y))."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -13,7 +15,7 @@ from entropdf.models import normal
 from entropdf.models.additive import Additive, Features, Inputs
 from entropdf.models.curve import SCORE_LIMIT, Curve
 from entropdf.models.heads import Head
-from entropdf.models.score_laws import ScoreLaws, TiltedMixtures
+from entropdf.models.score_laws import ScoreLaws
 from entropdf.record import Record
 from entropdf.text import listed
 
@@ -43,7 +45,7 @@ class Encoding(Record, saved="encoding: column margin edges reach"):
 
     def snapped(self, z: Array) -> Array:
         """Later links see a cell, and never a place within it."""
-        return np.mean(self.cell_around(z), axis=0) if self.column else z
+        return self.column.snapped(z) if self.column else z
 
     def inputs(self, z: Array) -> tuple[Array, Array, Array]:
         """Of snapped values: the magnitude, the normal score, and the piece."""
@@ -52,7 +54,15 @@ class Encoding(Record, saved="encoding: column margin edges reach"):
         return self.column.magnitude(inside) if self.column else inside, scores, self.edges.searchsorted(z)
 
 
-class Context(Features):
+class Context(Features, ABC):
+    """What a link knows of n rows."""
+
+    @abstractmethod
+    def network_inputs(self, parents: tuple[int, ...] | None) -> Array:
+        """`(n, features)`."""
+
+
+class ChainContext(Context):
     """What the links of a chain have seen so far of n rows.
 
     Input j is the magnitude of link j's column. If there are scores, they follow all the magnitudes.
@@ -77,7 +87,7 @@ class Context(Features):
         self._seen.append((encoding, scores))
 
     def network_inputs(self, parents: tuple[int, ...] | None) -> Array:
-        """`(n, features)`: for each parent its magnitude, its residual, its score and flags of its pieces."""
+        """For each parent its magnitude, its residual, its score and flags of its pieces."""
         return np.concatenate(
             [self._block(j) for j in (range(len(self._seen)) if parents is None else parents)]
         ).T
@@ -144,6 +154,16 @@ class LinkLaws:
         self.location, self.log_scale = link.location(context), link.log_scale(context).clip(-40, 40)
         if not (link.location.parents or link.log_scale.parents):  # then edges are scored once for all rows
             self.location, self.log_scale = self.location[:1], self.log_scale[:1]
+
+    def take(self, rows: Array | slice) -> LinkLaws:
+        """The laws at some of the contexts, which are then let go."""
+        some = copy(self)
+        if len(self.location) > 1:
+            some.location, some.log_scale = self.location[rows], self.log_scale[rows]
+        vars(some).pop("edge_scores", None)
+        vars(some).pop("context", None)
+        some.of_scores = self.of_scores.take(rows)
+        return some
 
     def score(self, z: Array) -> tuple[Array, Array]:
         """The score, and the logarithm of its derivative. `z` may have further leading axes."""
@@ -212,4 +232,4 @@ class LinkLaws:
         head = self.link.head
         if head and not head.pieces:
             return head.draw(self.context.network_inputs(head.parents), normals, rng)
-        return self.of_scores.draw(rng) if isinstance(self.of_scores, TiltedMixtures) else normals
+        return self.of_scores.draw(normals, rng)

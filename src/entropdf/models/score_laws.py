@@ -1,7 +1,8 @@
 """Batches of laws of a link's score: one law for each of n contexts, along the last axis of every array."""
 
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cache, cached_property
+from typing import Self
 
 import numpy as np
 from scipy import special
@@ -10,6 +11,7 @@ from entropdf.arrays import Array, Generator, logsumexp, softmax
 from entropdf.models import normal
 
 REACH = 1e4  # no part of a mixture has mass past this score
+NODES, PART_NODES = 300, 6  # of a Gauss-Hermite rule: for one normal law, and for each part of a mixture
 
 
 def pick(masses: Array, rng: Generator) -> Array:
@@ -18,6 +20,13 @@ def pick(masses: Array, rng: Generator) -> Array:
     return (totals[:-1] < rng.random(masses.shape[1]) * totals[-1]).sum(0)
 
 
+@cache
+def _rule(count: int) -> tuple[Array, Array]:
+    scores, weights = special.roots_hermitenorm(count)
+    return scores[weights > 1e-9], weights[weights > 1e-9] / weights[weights > 1e-9].sum()
+
+
+@dataclass(frozen=True)
 class ScoreLaws:
     """The standard normal law, which is what a score follows where no network reshapes it."""
 
@@ -33,6 +42,23 @@ class ScoreLaws:
 
     def from_normal(self, v: Array) -> Array:
         return v
+
+    def draw(self, normals: Array, rng: Generator) -> Array:
+        """From as many standard normal draws."""
+        return normals
+
+    def nodes(self) -> tuple[Array, Array]:
+        """Scores and weights that integrate against the laws, if no tilt reshapes them. `(nodes, n or 1)`."""
+        scores, weights = _rule(NODES)
+        return scores[:, None], weights[:, None]
+
+    def take(self, rows: Array | slice) -> Self:
+        """The laws of some of the contexts."""
+        parts = {field.name: getattr(self, field.name) for field in fields(self)}
+        return replace(
+            self,
+            **{k: v.take(rows) if isinstance(v, ScoreLaws) else v[..., rows] for k, v in parts.items()},
+        )
 
 
 @dataclass(frozen=True)
@@ -62,22 +88,40 @@ class NormalMixtures(ScoreLaws):
         quantiles = self.means + np.exp(self.log_widths) * v
         return quantiles.min(0), (np.exp(self.log_weights) * quantiles).sum(0), quantiles.max(0)
 
+    def _score_and_log_density(self, u: Array, side: Array) -> tuple[Array, Array]:
+        """As `to_normal` and `log_density`, faster. The mass is summed from the tail on `side`."""
+        standard, weights = self.standard(u), np.exp(self.log_weights)
+        mass = np.einsum("kn,kn->n", weights, special.ndtr(side * standard))
+        if mass.min() < 1e-200:
+            return self.to_normal(u), self.log_density(u)
+        heights = np.exp(self.log_weights - self.log_widths + normal.log_density(standard)).sum(0)
+        return side * special.ndtri(mass.clip(max=1 - 1e-16)), np.log(heights + 1e-300)
+
+    def draw(self, normals: Array, rng: Generator) -> Array:
+        part = pick(np.exp(self.log_weights), rng), np.arange(len(normals))
+        return self.means[part] + np.exp(self.log_widths[part]) * normals
+
+    def nodes(self) -> tuple[Array, Array]:
+        scores, weights = (values[:, None, None] for values in _rule(PART_NODES))
+        return (
+            np.concatenate(self.means + np.exp(self.log_widths) * scores),
+            np.concatenate(np.exp(self.log_weights) * weights),
+        )
+
     def from_normal(self, v: Array) -> Array:
         """Newton's method, kept inside a bracket."""
         (low, u, high), active = self._bracket(v), np.arange(len(v))
         for turn in range(100):
-            some = replace(self, **{f.name: getattr(self, f.name)[..., active] for f in fields(self)})
-            reached = some.to_normal(here := u[active])
+            some, here = self.take(active) if len(active) < len(v) else self, u[active]
+            reached, log_density = some._score_and_log_density(here, np.where(v[active] < 0, 1, -1))
             miss = reached - v[active]
             low[active] = np.where(miss < 0, here, low[active])
             high[active] = np.where(miss > 0, here, high[active])
             with np.errstate(invalid="ignore"):
-                step = here - miss * np.exp(
-                    np.minimum(normal.log_density(reached) - some.log_density(here), 50)
-                )
+                step = here - miss * np.exp(np.minimum(normal.log_density(reached) - log_density, 50))
             trusted = (step > low[active]) & (step < high[active]) & (turn % 6 < 5)
-            unfinished = np.abs(miss) > 1e-11
-            u[active] = np.where(unfinished, np.where(trusted, step, (low + high)[active] / 2), here)
+            unfinished = np.abs(miss) > np.where(trusted, 1e-7, 1e-11)  # a last step squares the error
+            u[active] = np.where(trusted, step, np.where(unfinished, (low + high)[active] / 2, here))
             if not len(active := active[unfinished]):
                 break
         return u
@@ -94,6 +138,9 @@ class _Piece(NormalMixtures):
         below = np.logaddexp(self.log_outside[0], self.log_mass(self.ends[0], u))
         above = np.logaddexp(self.log_outside[1], self.log_mass(u, self.ends[1]))
         return np.where(below < above, 1, -1) * special.ndtri_exp(np.minimum(below, above))
+
+    def _score_and_log_density(self, u: Array, side: Array) -> tuple[Array, Array]:
+        return self.to_normal(u), self.log_density(u)
 
     def _bracket(self, v: Array) -> tuple[Array, Array, Array]:
         low, high = self.ends.clip(-REACH, REACH)
@@ -154,7 +201,10 @@ class TiltedMixtures(ScoreLaws):
         passed = np.where(v < 0, below[1:] < special.ndtr(v), above[:-1] > special.ndtr(-v))
         return self._piece(passed.sum(0)).from_normal(v)
 
-    def draw(self, rng: Generator) -> Array:
+    def nodes(self) -> tuple[Array, Array]:
+        return self.reference.nodes()
+
+    def draw(self, normals: Array, rng: Generator) -> Array:
         piece = self._piece(pick(self.probabilities, rng))
         lower, upper = piece.standard(piece.ends[0]), piece.standard(piece.ends[1])
         log_masses = np.maximum(piece.log_weights + normal.log_mass(lower, upper), -1e300)

@@ -49,7 +49,7 @@ class LinkBatch(NamedTuple):
 
     inputs: Any
     mass: Any  # the rows' weights, which add up to 1
-    scores: Any  # at both ends of the value's cell, which are equal where it has none; then of its piece
+    scores: Any  # at both ends of the value's cell or interval, if any; then of its piece or window
     flags: Any  # of the piece that the value lies in
     log_plain: Any  # with the next, as `describe_pieces` gives them
     means: Any
@@ -61,11 +61,14 @@ class LinkLikelihood:
 
     parts: int
     pieces: int
+    boxes: bool  # whether there are cells, intervals or windows
+    plain_share: float = heads.PLAIN_SHARE
 
     def __call__(self, parameters: Tree, batch: LinkBatch, shared: Tree) -> Any:
-        ((first, biases), *rest), gates = parameters
+        ((first, biases), *rest), gates, skip = parameters
         outputs = forward([(first * gates, biases), *rest], heads.ACTIVATION, batch.inputs).mT
-        fit = self._within_piece(outputs, batch.scores.mT) if self.parts else 0
+        shift = 0 if skip is None else (batch.inputs @ skip).mT
+        fit = self._within_piece(outputs, shift, batch.scores.mT) if self.parts else 0
         if self.pieces:
             shares = heads.piece_probabilities(
                 outputs[:, 3 * self.parts :], batch.log_plain.mT, batch.means.mT
@@ -73,12 +76,13 @@ class LinkLikelihood:
             fit += jnp.log((shares * batch.flags.mT).sum(-2))
         return -(fit * batch.mass).sum(-1)
 
-    def _within_piece(self, outputs: Any, scores: Any) -> Any:
-        mixture = heads.mixture_parameters(outputs, self.parts)
-        log_weights, means, log_widths = heads.with_plain_part(mixture, 1 - heads.PLAIN_SHARE)
+    def _within_piece(self, outputs: Any, shift: Any, scores: Any) -> Any:
+        log_weights, means, log_widths = heads.mixture_parameters(outputs, self.parts)
+        mixture = log_weights, means + shift, log_widths
+        log_weights, means, log_widths = heads.with_plain_part(mixture, 1 - self.plain_share)
         middle = (scores[:, :2].mean(1, keepdims=True) - means) * jnp.exp(-log_widths)
         fit = jax.nn.logsumexp(log_weights - log_widths + normal.log_density(middle), axis=-2)
-        if not self.pieces:
+        if not self.boxes:
             return fit
         ends = (scores[:, :, None] - means[:, None]) * jnp.exp(-log_widths[:, None])
         lower, upper = ends[:, ::2], ends[:, 1::2]

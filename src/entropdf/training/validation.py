@@ -30,8 +30,9 @@ def stacking_weights(log_densities: Array, weights: Array, prior: Array | float 
 class Plateaus:
     """Halves a learning rate whenever validation stalls, and ends training after a few stalls."""
 
-    def __init__(self, rate: float, patience: int, worthwhile: float) -> None:
-        self.rate, self.patience, self.worthwhile = rate, patience, worthwhile
+    def __init__(self, rate: float, patience: int, worthwhile: float, relapse: float = 10) -> None:
+        """After a stall, a loss that is `relapse` worthwhile gains above the best ends it too."""
+        self.rate, self.patience, self.worthwhile, self.relapse = rate, patience, worthwhile, relapse
         self._stalls, self._waited, self._best = 0, 0, np.inf
 
     def __call__(self, history: list[Array]) -> bool:
@@ -42,7 +43,7 @@ class Plateaus:
             self._waited, self._best = 0, best
         if self._waited == self.patience:
             self._waited, self._stalls, self.rate = 0, self._stalls + 1, self.rate / 2
-        overfitting = history[-1].mean(0).sum() > best + 10 * self.worthwhile and self._stalls
+        overfitting = history[-1].mean(0).sum() > best + self.relapse * self.worthwhile and self._stalls
         return self._stalls == 3 or bool(overfitting)
 
 

@@ -42,6 +42,13 @@ def find_column(names: Sequence[str], key: ColumnKey) -> str:
     return names[column_index(names, key)]
 
 
+def find_columns(names: Sequence[str], keys: Sequence[ColumnKey]) -> tuple[str, ...]:
+    """A key that is no name may list several, as in "load,temperature"."""
+    known = set(map(folded, names))
+    lists = (key.split(",") if isinstance(key, str) and folded(key) not in known else [key] for key in keys)
+    return tuple(find_column(names, key) for some in lists for key in some)
+
+
 def pick_measurements(
     source: CellFile,
     side: Sequence[str],

@@ -15,7 +15,7 @@ from entropdf import limits
 from entropdf.arrays import Array
 from entropdf.data.cells import Kind, kind_of, undressed
 from entropdf.data.files.options import ReadOptions
-from entropdf.data.files.selection import find_column, pick_measurements
+from entropdf.data.files.selection import find_column, find_columns, pick_measurements
 from entropdf.data.files.sentinels import SentinelWatch
 from entropdf.data.files.source import BATCH_CELLS, Block, NoRowsError, Request, naming_file, on_disk
 from entropdf.data.files.words import LabelReader, are_labels
@@ -30,8 +30,8 @@ class TableFile:
     """A file, a folder of Parquet or CSV files, or "-" for standard input.
 
     Without `columns`, the measurement columns are picked. The `extra` ones, such as weights or a
-    censoring flag, are never picked, come last, and may hold any text, as labels. `kinds` is as for
-    `fit`. `labels` gives a density's own for each of the `columns`, none where it expects numbers.
+    censoring flag, are never picked, come last, and may hold any text, as labels. `kinds` and `given`
+    are as for `fit`. `labels` gives a density's own for each of the `columns`, none where it expects numbers.
     """
 
     def __init__(
@@ -43,6 +43,7 @@ class TableFile:
         options: ReadOptions = ReadOptions(),  # noqa: B008 (frozen)
         kinds: Any = None,
         labels: Mapping[Any, Labels] | None = None,
+        given: Sequence[ColumnKey] = (),
     ) -> None:
         self._options = options
         self._label = "Standard input" if source == "-" else os.fspath(source)
@@ -52,9 +53,12 @@ class TableFile:
         with naming_file(self._label):
             path = (held := ExitStack()).enter_context(on_disk(source))
             weakref.finalize(self, held.close)
-            wanted = [key for key in (*columns, *extra) if isinstance(key, str) and not key.isdecimal()]
+            wanted = [
+                key for key in (*columns, *extra, *given) if isinstance(key, str) and not key.isdecimal()
+            ]
             self._source = Folder(path, options) if path.is_dir() else open_file(path, options, wanted)
             self.estimated_rows = self._source.estimated_rows
+            self._given = find_columns(self._source.names, given)
             self._request = self._plan(columns, extra, kinds, labels or {})
         self.names = self._request.names
 
@@ -71,12 +75,17 @@ class TableFile:
             raise NoRowsError("There are no rows of data.")
         usual, kinds = kinds if isinstance(kinds, str) else None, kinds if isinstance(kinds, Mapping) else {}
         if not chosen:
-            chosen, self._notes = pick_measurements(source, side, kinds, usual == "category", self._scan)
+            chosen, self._notes = pick_measurements(
+                source, side, {*kinds, *self._given}, usual == "category", self._scan
+            )
+        chosen += tuple(name for name in self._given if name not in chosen)
         if twice := [name for name, count in Counter(chosen + side).items() if count > 1]:
             raise DataError(f"Column {twice[0]!r} is asked for twice. Name each column once.")
         fitted = {name: labels[key] for name, key in zip(chosen, columns, strict=False) if key in labels}
         readers = [
-            self._label_reader(name, kinds.get(name, kinds.get(j, usual)), fitted.get(name))
+            self._label_reader(
+                name, kinds.get(name, kinds.get(j, None if name in self._given else usual)), fitted.get(name)
+            )
             for j, name in enumerate(chosen)
         ]
         readers += [LabelReader(name, self._options, is_side=True) for name in side if self._is_worded(name)]
@@ -150,7 +159,7 @@ class TableFile:
         np.concatenate([block.values for block in blocks], out=values)
         has_limits = any(block.beyond.any() for block in blocks)
         beyond = np.concatenate([block.beyond for block in blocks]) if has_limits else None
-        return Table(self.names, values, self.notes, beyond=beyond)
+        return Table(self.names, values, self.notes, beyond=beyond, given=self._given)
 
     def _recoded(self, table: Table) -> Table:
         """With the codes that a frame would get."""

@@ -25,6 +25,7 @@ class Auto(Method):
         "counts",
         "categories",
         "streaming",
+        "given columns",
     }
 
     def fit(self, data: Observations, effort: Effort, rng: Generator) -> Fit:

@@ -51,7 +51,7 @@ def _mended(
     for j, exact in enumerate(data.exact.T):
         if not (own := margins[j].data) or (exact.all() and own.windows is None):
             continue
-        values = np.where(exact, data.lower[:, j], np.mean(own.columns[0].cell_around(x[:, j]), 0))[:, None]
+        values = np.where(exact, data.lower[:, j], own.columns[0].snapped(x[:, j]))[:, None]
         worth = (data.weights @ exact) ** 2 / data.size  # the others add no evidence, but doubt
         weights = data.weights * (max(worth, min(own.size, 10)) / data.size)
         whole = Observations(own.columns, values, values, data.blur[:, [j]], weights, own.fences)

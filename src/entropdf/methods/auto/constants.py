@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from entropdf.methods.base import Effort
+from entropdf.models.heads import PLAIN_SHARE
 from entropdf.training.additive import Selection
 
 # One column
@@ -182,6 +183,8 @@ class LinkNetworks:
     patience: int = 3  # rounds without a gain before the rate is halved
     worthwhile: float = 5e-4  # nats a row: the least gain that counts
     price: float = 1.5  # nats for each member, whose stopping point flatters it
+    plain_share: float = PLAIN_SHARE
+    skip: bool = False  # whether the inputs also move the means in a straight line
 
 
 NETWORKS = LinkNetworks()

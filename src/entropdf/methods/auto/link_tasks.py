@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from entropdf.arrays import Array, Generator
-from entropdf.methods.auto.constants import NETWORKS
+from entropdf.methods.auto.constants import NETWORKS, LinkNetworks
 from entropdf.models.chain import Chain
-from entropdf.models.heads import PLAIN_SHARE, Head, describe_pieces
+from entropdf.models.heads import Head, describe_pieces
 from entropdf.models.link import LinkLaws
 from entropdf.models.network import initial_layers
 from entropdf.parallel import on_all_cores
@@ -31,12 +31,23 @@ class LinkTask:
     pieces: int
     objective: LinkLikelihood
     rows: LinkBatch
+    shape: LinkNetworks
 
     @classmethod
-    def of(cls, laws: LinkLaws, values: Array, parents: tuple[int, ...], width: int, slots: int) -> LinkTask:
+    def of(
+        cls,
+        laws: LinkLaws,
+        values: Array,
+        parents: tuple[int, ...],
+        width: int,
+        slots: int,
+        shape: LinkNetworks = NETWORKS,
+        ends: Array | None = None,
+    ) -> LinkTask:
+        """`ends` are `(4, rows)`: those of each value's interval and of its window, in place of its cell."""
         encoding, inputs, count = laws.link.encoding, laws.context.network_inputs(parents), len(values)
-        pieces = len(encoding.edges) + 1 if slots else 0
-        scores, tables = laws.end_scores(np.array(encoding.cell_around(values))), [np.empty((0, count))] * 3
+        pieces, tables = len(encoding.edges) + 1 if slots else 0, [np.empty((0, count))] * 3
+        scores = laws.end_scores(np.array(encoding.cell_around(values)) if ends is None else ends)
         if slots:
             index, edges, spare = (
                 encoding.edges.searchsorted(values),
@@ -52,8 +63,10 @@ class LinkTask:
         ]
         padded = np.pad(inputs.astype(np.float32, order="C"), ((0, 0), (0, width - inputs.shape[1])))
         rows = LinkBatch(padded, np.ones(count), *(np.broadcast_to(t, (count, t.shape[1])) for t in tables))
-        objective = LinkLikelihood(0 if encoding.is_unordered else NETWORKS.parts, slots)
-        return cls(laws, values, parents, inputs.shape[1], pieces, objective, rows)
+        objective = LinkLikelihood(
+            0 if encoding.is_unordered else shape.parts, slots, len(scores) > 2, shape.plain_share
+        )
+        return cls(laws, values, parents, inputs.shape[1], pieces, objective, rows, shape)
 
     def batch(self, rows: Array, mass: Array | None = None) -> LinkBatch:
         mass = np.full(rows.shape, 1 / rows.shape[-1]) if mass is None else mass
@@ -64,24 +77,30 @@ class LinkTask:
         parts, inputs = self.objective.parts, self.rows.inputs.shape[1]
         start = np.r_[np.zeros(parts), np.linspace(-0.7, 0.7, parts), np.full(parts, -0.15)]
         start = np.pad(start, (0, self.objective.pieces + 2 * bool(self.pieces)))
-        sizes = inputs, NETWORKS.width, NETWORKS.width, len(start)
+        sizes = inputs, self.shape.width, self.shape.width, len(start)
         (first, biases), middle, (last, _) = initial_layers(sizes, (members,), rng)
-        first *= np.sqrt(inputs / max(np.mean(self.rows.inputs[:1000] ** 2, 0).sum(), 1)) * NETWORKS.gain
+        first *= np.sqrt(inputs / max(np.mean(self.rows.inputs[:1000] ** 2, 0).sum(), 1)) * self.shape.gain
         layers = [(first, biases), middle, (0.05 * last, np.tile(start, (members, 1, 1)))]
-        return layers, np.ones((members, inputs, 1))
+        gates = np.ones((members, inputs, 1))
+        return layers, gates, 0 * gates if self.shape.skip else None
 
     def resumed(self, head: Head) -> Tree:
         (first, biases), middle, last = head.layers
-        first = np.pad(first, ((0, 0), (0, self.rows.inputs.shape[1] - self.features), (0, 0)))
+        unused = (0, 0), (0, self.rows.inputs.shape[1] - self.features), (0, 0)
+        first, skip = np.pad(first, unused), None if head.skip is None else np.pad(head.skip, unused)
         spare = (0, 0), (0, 0), (0, self.objective.pieces - self.pieces)
         layers = [(first, biases), middle, tuple(np.pad(array, spare) for array in last)]
-        return layers, np.ones_like(first[..., :1])
+        return layers, np.ones_like(first[..., :1]), skip
 
     def head(self, trained: Tree) -> Head:
-        ((first, biases), middle, last), gates = trained
+        ((first, biases), middle, last), gates, skip = trained
         outputs = last[0].shape[-1] - (self.objective.pieces - self.pieces)
         first, last = (first * gates)[:, : self.features], tuple(array[..., :outputs] for array in last)
-        return Head(((first, biases), tuple(middle), last), 1 - PLAIN_SHARE, self.pieces, self.parents)
+        layers, skip = (
+            ((first, biases), tuple(middle), last),
+            None if skip is None else skip[:, : self.features],
+        )
+        return Head(layers, 1 - self.shape.plain_share, self.pieces, self.parents, skip)
 
 
 def _parents(laws: LinkLaws, values: Array, j: int) -> tuple[int, ...]:
@@ -106,7 +125,7 @@ def _parents(laws: LinkLaws, values: Array, j: int) -> tuple[int, ...]:
     return tuple(sorted(np.argsort(-strengths)[: NETWORKS.parents].tolist()))
 
 
-def _padded(counts: list[int], sizes: tuple[int, ...]) -> int:
+def padded_size(counts: list[int], sizes: tuple[int, ...]) -> int:
     count = max(counts, default=0)
     return next((size for size in sizes if size >= count), -(-count // sizes[-1]) * sizes[-1])
 
@@ -118,11 +137,11 @@ def for_links[Result](
     along, generators = list(chain.along(x)), rng.spawn(chain.dim)
     encodings = [link.encoding for link in chain.links]
     parents = {j: _parents(*along[j], j) for j in range(1, chain.dim) if all_links or encodings[j].column}
-    width = _padded([sum(encodings[k].features for k in own) for own in parents.values()], INPUT_SIZES)
+    width = padded_size([sum(encodings[k].features for k in own) for own in parents.values()], INPUT_SIZES)
 
     def run(j: int) -> Result:
         alike = [encodings[k] for k in parents if encodings[k].is_unordered == encodings[j].is_unordered]
-        slots = _padded([len(one.edges) + 1 for one in alike], PIECE_SIZES) if encodings[j].column else 0
+        slots = padded_size([len(one.edges) + 1 for one in alike], PIECE_SIZES) if encodings[j].column else 0
         return work(LinkTask.of(*along[j], parents[j], width, slots), generators[j])
 
     return dict(zip(parents, on_all_cores(run, list(parents), fewest=2), strict=True))

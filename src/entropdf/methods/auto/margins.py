@@ -43,8 +43,8 @@ class Margin:
         warps: tuple[Curve | None, ...] = (curve,)
         values = values[(values > column.support[0]) & (values < column.support[1])]
         if not column.has_cells and np.isinf(data.fences).all() and len(np.unique(values)) >= FEWEST_VALUES:
-            warps = (_unbounding(values, column.support) if bounded.any() else None, *[curve] * int(curved))
-            warps += (_unbounding(values, column.support, logarithmic=True),) if bounded.sum() == 1 else ()
+            warps = (unbounding(values, column.support) if bounded.any() else None, *[curve] * int(curved))
+            warps += (unbounding(values, column.support, logarithmic=True),) if bounded.sum() == 1 else ()
         encoding = Encoding(
             column if column.has_cells else None,
             curve if curved and column.kind != "category" else None,
@@ -59,7 +59,7 @@ def located(data: Observations) -> Array:
     return np.where(np.isfinite(data.lower), data.lower, data.upper)[:, 0]
 
 
-def _unbounding(values: Array, support: tuple[float, float], logarithmic: bool = False) -> Curve:
+def unbounding(values: Array, support: tuple[float, float], logarithmic: bool = False) -> Curve:
     """Scores that are logarithmic next to a bound and, unless `logarithmic`, soon turn linear."""
     low, first, third, high = np.quantile(values, [0.1, 0.25, 0.75, 0.9])
     widths = np.minimum(

@@ -9,7 +9,6 @@ import numpy as np
 from entropdf import archive
 from entropdf.arrays import Array, Generator, shuffled
 from entropdf.data.observations import Observations
-from entropdf.errors import DataError
 from entropdf.methods.auto.blending import blend
 from entropdf.methods.auto.completion import completed
 from entropdf.methods.auto.constants import JOINT_PLANS, JointPlan
@@ -18,11 +17,11 @@ from entropdf.methods.auto.margins import Margin
 from entropdf.methods.auto.race import STAGES, Race
 from entropdf.methods.auto.refinement import Refinement, tested
 from entropdf.methods.base import Effort, Fit
+from entropdf.methods.checkpoints import Progress, resumed
 from entropdf.models.compound import Stack
 from entropdf.models.law import Law
 from entropdf.parallel import one_blas_thread
 from entropdf.progress import progress
-from entropdf.record import Record
 
 TEST_ROWS = 20_000  # at most, kept back to judge the refined models
 BUCKET_ROWS = 250_000
@@ -33,8 +32,9 @@ Update = Callable[[Refinement, int, Generator], Refinement]
 
 
 @dataclass(frozen=True, eq=False)
-class Checkpoint(Record, saved="checkpoint: fingerprint law summary parameters normaliser_error refinement"):
-    fingerprint: str  # of the data and the settings
+class Checkpoint(
+    Progress, saved="checkpoint: fingerprint law summary parameters normaliser_error refinement"
+):
     law: Law  # with the next three, what the race made of the sample
     summary: str
     parameters: int
@@ -83,13 +83,7 @@ def _race_and_refine(
     tests, rows = np.split(np.arange(len(x)), [min(TEST_ROWS, len(x) // 6)])
     seed, path = int(rng.integers(2**32)), data.checkpoint
 
-    if path and path.exists():
-        saved = archive.read(path, Checkpoint, "checkpoint")
-        if saved.fingerprint != data.fingerprint:
-            raise DataError(
-                f"The checkpoint {path} is of other data or settings. Delete it, or name another."
-            )
-    else:
+    if not (saved := resumed(data, Checkpoint)):
         # The margins have learned from all these rows, so the race's rows flatter them less.
         margins = [
             replace(one, parameters=one.parameters * min(racing / len(x), 1)) for one in coordinates.margins

@@ -1,0 +1,78 @@
+"""The law of one column given others: what a conditional model is a chain of."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from entropdf.arrays import Array, Generator
+from entropdf.data.column import Column
+from entropdf.models.batches import LinkMixtures
+from entropdf.models.covariates import Covariates, GivenContext
+from entropdf.models.law import Law
+from entropdf.models.link import Link, LinkLaws
+from entropdf.record import Record
+
+
+@dataclass(frozen=True, eq=False)
+class Rival(Record, saved="rival: weight link location scale root"):
+    """A link that the data also allow, with the doubt about its coefficients."""
+
+    weight: float
+    link: Link
+    location: Array  # with the next, which of the terms it has
+    scale: Array
+    root: Array  # of the covariance of those coefficients
+
+
+@dataclass(frozen=True, eq=False)
+class Stage(Record, saved="stage: target parents covariates weights links rivals"):
+    """Its methods take rows of all of a model's columns, in the user's values."""
+
+    target: int
+    parents: tuple[int, ...]
+    covariates: Covariates
+    weights: Array
+    links: tuple[Link, ...]
+    rivals: tuple[Rival, ...] = ()
+
+    def at(self, x: Array) -> LinkMixtures:
+        context = GivenContext(self.covariates, x[:, self.parents])
+        return LinkMixtures(
+            self.weights, tuple(LinkLaws(link, context).take(slice(None)) for link in self.links)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Staged(Law, saved="staged: columns stages row"):
+    """The law of a model's columns at one value of its context."""
+
+    columns: tuple[Column, ...]
+    stages: tuple[Stage, ...]
+    row: tuple[float | None, ...]  # of all the columns
+
+    @property
+    def dim(self) -> int:
+        return len(self.stages)
+
+    def _rank(self, stage: Stage) -> int:
+        return sum(other.target < stage.target for other in self.stages)
+
+    def logpdf(self, x: Array) -> Array:
+        rows, total = np.tile(np.array(self.row, float), (len(x), 1)), np.zeros(len(x))
+        for stage in self.stages:
+            total += stage.at(rows).log_density(z := x[:, self._rank(stage)])
+            rows[:, stage.target] = self.columns[stage.target].to_user(z)
+        return total
+
+    def sample(self, n: int, rng: Generator) -> Array:
+        rows, draws = np.tile(np.array(self.row, float), (n, 1)), np.empty((n, self.dim))
+        for stage in self.stages:
+            draws[:, self._rank(stage)] = z = stage.at(rows).draw(rng.standard_normal(n), rng)
+            rows[:, stage.target] = self.columns[stage.target].to_user(z)
+        return draws
+
+    def marginal(self, columns: Sequence[int]) -> Law | None:
+        first = self.stages[: len(columns)]
+        is_first = list(columns) == sorted(map(self._rank, first))
+        return Staged(self.columns, first, self.row) if is_first else None

@@ -151,7 +151,10 @@ def fit(
     observations = replace(dependence.applied(observations, totals.effective_rows), gains=dependence.gains)
     result = chosen.fit(observations, effort, generator)
     observations = replace(observations, columns=with_heaps(observations.columns, reading.held, result.law))
-    described, fitted = report(observations, dependence, result.summary, result.parameters), observations.columns
+    described, fitted = (
+        report(observations, dependence, result.summary, result.parameters),
+        observations.columns,
+    )
     notes = [*described.notes, *result.notes]
     if reading.rest and "streaming" not in chosen.honours:
         notes.append(

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from entropdf.arrays import Array
-from entropdf.assess.uncertainty import REPLICATES, Uncertainty
+from entropdf.assess.uncertainty import Uncertainty, usual_count
+from entropdf.density.conditional import Conditional
 from entropdf.density.density import Density
 
 Statistic = Callable[[Density], Array]
@@ -32,9 +33,11 @@ class Answer:
         return value, f"{low} to {high}"
 
 
-def bracket_of(fitted: Density, derive: Callable[[Density], Density], level: float, rng: int) -> Bracket:
+def bracket_of(
+    fitted: Density | Conditional, derive: Callable[[Any], Density], level: float, rng: int
+) -> Bracket:
     """For statistics of `derive(fitted)`, such as a conditional, with enough replicates for the level."""
-    count = max(REPLICATES[fitted.dim > 1], int(np.ceil(2 / (1 - level) - 1 - 1e-9)))
+    count = max(usual_count(fitted), int(np.ceil(2 / (1 - level) - 1 - 1e-9)))
     whole = Uncertainty.of(fitted, rng, count)
     part = Uncertainty(derive(fitted), tuple(map(derive, whole.replicates)))
     return lambda statistic: part.interval(statistic, level)

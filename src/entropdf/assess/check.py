@@ -1,6 +1,6 @@
 """Does a density agree with data?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from entropdf.arrays import Array, Generator
 from entropdf.assess import design_tests, joint_tests, margin_tests
 from entropdf.assess.baselines import likelihood
+from entropdf.assess.calibration import Calibration
 from entropdf.assess.finding import Finding
 from entropdf.assess.held_out import rounding
 from entropdf.assess.matching import cell_text, foreign_cells, matched_rows, without_foreign
@@ -17,9 +18,11 @@ from entropdf.assess.uniform import Uniform
 from entropdf.data.dependence import Dependence
 from entropdf.data.measurements import Measurements
 from entropdf.data.totals import Totals
+from entropdf.density.conditional import Conditional
 from entropdf.density.density import Density
 from entropdf.density.points import by_column
 from entropdf.errors import DataError
+from entropdf.methods.given import residual_dependence
 
 FALSE_ALARMS = 0.05  # of all the tests together
 MAX_ROWS = 1_000_000
@@ -36,6 +39,7 @@ class Check:
     rows: int
     trained: bool  # whether the density was fitted to these rows
     notes: tuple[str, ...]
+    calibration: Calibration | None = None  # of a conditional model
 
     def __getitem__(self, name: str) -> Finding:
         return {finding.name: finding for finding in self.checks}[name]
@@ -44,7 +48,9 @@ class Check:
         return self.passed
 
     def to_dict(self) -> dict[str, Any]:
-        return plain(self)
+        return {
+            key: value for key, value in plain(replace(self, calibration=None)).items() if value is not None
+        }
 
     def __repr__(self) -> str:
         lines = [
@@ -56,7 +62,7 @@ class Check:
 
 
 def check(
-    density: Density,
+    density: Density | Conditional,
     data: Any,
     *,
     trained: bool | None = None,
@@ -72,28 +78,30 @@ def check(
         kernel: Of the MMD test, as for `mmd2`.
         sigma: Its width, in normal scores. By default half the root of the number of columns.
     """
-    if not isinstance(density, Density):
+    if not isinstance(density, Density | Conditional):
         raise DataError(f"`check` takes a fitted density and then the data, not a {type(density).__name__}.")
     sigma = np.sqrt(density.dim) / 2 if sigma is None else sigma
     kernel_matrix(np.zeros((1, 1)), np.zeros((1, 1)), sigma, kernel)  # refuse a bad one before any work
     # A stream of its own: the data may have been drawn from the density with the same seed.
     rng = np.random.default_rng(np.random.default_rng(fit_options.get("rng", 0)).integers(2**63))
     rows = matched_rows(density, data, fit_options)
-    trained = _is_training_data(density, rows) if trained is None else trained
+    totals = Totals.of(rows)
+    trained = _is_training_data(density, rows, totals) if trained is None else trained
     support, given, rows = _support(density, rows), len(rows), without_foreign(density, rows)
     if not len(rows):
         only = (support.judged(FALSE_ALARMS),)
         return Check(False, _verdict(only, given, False), only, FALSE_ALARMS, given, False, ())
+    if isinstance(density, Conditional):
+        return _of_conditional(density, rows, support, trained, rng)
     # A method's box ends at its own extreme rows, which are therefore no evidence about it.
     on_box = _on_box(density, rows) & trained
-    totals = Totals.of(rows)
     dependence = Dependence.of(totals.trace, totals.effective_rows)
     sample = _plain_sample(rows.rows(~on_box), dependence.times.max(), rng)
     uniform = Uniform.of(density, sample, rng)
     tests = [test(uniform) for test in (margin_tests.cdf_band, margin_tests.marginals, margin_tests.tails)]
     tests += _joint(uniform, kernel, sigma, rng) + design_tests.failures(density, sample)
     # The other three all but never fail a true density, so they take no share of the false alarms.
-    threshold = 1 - (1 - FALSE_ALARMS) ** (1 / max(sum(not np.isnan(test.p_value) for test in tests), 1))
+    threshold = _threshold(tests)
     order = design_tests.order(density, dependence, totals.effective_rows, trained)
     tests = [support, order, likelihood(density, rows, trained, rng), *tests]
     findings = tuple(test.judged(threshold) for test in tests)
@@ -102,9 +110,43 @@ def check(
     return Check(passed, _verdict(findings, given, trained), findings, threshold, given, trained, notes)
 
 
-def _is_training_data(density: Density, rows: Measurements) -> bool:
+def _threshold(tests: list[Finding]) -> float:
+    return 1 - (1 - FALSE_ALARMS) ** (1 / max(sum(not np.isnan(test.p_value) for test in tests), 1))
+
+
+def _of_conditional(
+    model: Conditional, rows: Measurements, support: Finding, trained: bool, rng: Generator
+) -> Check:
+    given, usable = len(rows), model._usable(rows.values)
+    if not usable.any():
+        raise DataError("Every row lacks a given value that the model needs, so none can be checked.")
+    totals = Totals.of(rows := rows.rows(usable))
+    dependence = residual_dependence(model.columns, model.stages, totals, rng)
+    calibration = Calibration.of(model, rows, dependence, trained, rng)
+    threshold = _threshold(tests := calibration.findings())
+    order = design_tests.order(model, dependence, totals.effective_rows, trained)
+    findings = tuple(test.judged(threshold) for test in (support, order, *tests))
+    notes = ["A share may be off by a few points, as it is in any fit, before it counts against the model."]
+    if trained:
+        notes.append("The model was fitted to these rows, so each is judged by a fit to others.")
+    if len(calibration.x) < given:
+        notes.append(f"The calibration is of {len(calibration.x):,} of the rows.")
+    passed, notes = all(finding.passed for finding in findings), notes + _undeclared(model, rows)
+    return Check(
+        passed,
+        _verdict(findings, given, trained),
+        findings,
+        threshold,
+        given,
+        trained,
+        tuple(notes),
+        calibration,
+    )
+
+
+def _is_training_data(density: Density | Conditional, rows: Measurements, totals: Totals) -> bool:
     """By the hash; or by the count, means and extremes, which survive sorting, streaming and `marginal`."""
-    report, totals = density.report, Totals.of(rows)
+    report = density.report
     if totals.digest == report.data_hash:
         return True
     if totals.rows != report.rows or np.isnan(rows.values).all(0).any():
@@ -148,12 +190,15 @@ def _plain_sample(rows: Measurements, time: float, rng: Generator) -> Measuremen
     return rows.rows(order[: MAX_ROWS if len(rows.names) == 1 else MAX_JOINT_ROWS])
 
 
-def _support(density: Density, rows: Measurements) -> Finding:
-    low, high = np.where(
-        [column.periodic for column in density.columns], [[-np.inf], [np.inf]], density.support.T
+def _support(density: Density | Conditional, rows: Measurements) -> Finding:
+    low, high = np.transpose(
+        [
+            (-np.inf, np.inf) if c.periodic or j in rows.given else (c.low, c.high)
+            for j, c in enumerate(density.columns)
+        ]
     )
     excess = np.maximum(low - rows.upper, rows.lower - high)
-    outside = foreign_cells(density, rows)
+    outside = foreign_cells(density.columns, rows)
     if (excess > 0).any():
         outside |= excess > rounding(rows, density.columns)[1] / 2
     if outside.any():
@@ -200,8 +245,7 @@ def _verdict(findings: tuple[Finding, ...], rows: int, trained: bool) -> str:
 def _notes(
     density: Density, rows: Measurements, used: int, on_box: int, trained: bool, passed: bool
 ) -> tuple[str, ...]:
-    fitted, declared = density.report.effective_rows, dict(density.report.settings)
-    notes = []
+    fitted, notes = density.report.effective_rows, []
     if trained:
         notes.append(
             "A fit lies closer to its own rows than the truth does. So the likelihood comes from refits, and "
@@ -221,6 +265,11 @@ def _notes(
         notes.append(
             "Missing and censored cells are drawn from the density itself, and so never count against it."
         )
+    return (*notes, *_undeclared(density, rows))
+
+
+def _undeclared(density: Density | Conditional, rows: Measurements) -> list[str]:
+    declared, notes = dict(density.report.settings), []
     if "weights" in declared and rows.weights is None and not rows.tally:
         notes.append("The density was fitted with weights, and none were given here.")
     if "counts" in declared and not rows.tally:
@@ -229,4 +278,4 @@ def _notes(
         notes.append("The density was fitted to truncated rows, and no limits were given here.")
     if any(column.censored for column in density.report.columns) and not rows.censored.any():
         notes.append("The density was fitted to censored values, and none were flagged here.")
-    return tuple(notes)
+    return notes

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from entropdf.assess.held_out import HeldOut
-from entropdf.assess.refits import described, infers_kinds
+from entropdf.assess.refits import described, infers_kinds, refuse_given
 from entropdf.assess.results import paragraphs, plain, table
 from entropdf.data.source import read_measurements
 from entropdf.errors import DataError
@@ -70,6 +70,7 @@ def compare(
         methods: Names or objects. By default every method, with its default settings.
         folds: How many parts the rows are split into.
     """
+    refuse_given("compare", fit_options)
     if "method" in fit_options:
         raise DataError("`compare` takes a list of methods: methods=['auto', 'maxent'].")
     if not isinstance(folds, int | np.integer) or folds < 2:

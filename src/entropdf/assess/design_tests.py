@@ -11,6 +11,7 @@ from entropdf.assess.held_out import rounding
 from entropdf.data.dependence import Dependence
 from entropdf.data.measurements import Measurements
 from entropdf.data.standardise import standardise
+from entropdf.density.conditional import Conditional
 from entropdf.density.density import Density
 from entropdf.training.cells import Cells
 
@@ -20,7 +21,7 @@ BIN_ROWS, MOST_BINS = 8, 10
 SWEEPS = 300
 
 
-def order(density: Density, dependence: Dependence, rows: float, trained: bool) -> Finding:
+def order(density: Density | Conditional, dependence: Dependence, rows: float, trained: bool) -> Finding:
     """No one density holds for rows that drift, and a fit must know what dependent ones are worth."""
     worth, assumed = rows / dependence.time, density.report.effective_rows
     if dependence.drift:
@@ -42,6 +43,8 @@ def failures(density: Density, rows: Measurements) -> list[Finding]:
 
     A column is left out where the other columns decided its censoring, since it is then no fair sample.
     """
+    if not rows.censored.any():
+        return []
     rows = rows.rows(np.arange(min(len(rows), MOST_ROWS)))
     observed = standardise(rows, density.columns, np.ones(len(rows)), rounding(rows, density.columns))
     findings = []

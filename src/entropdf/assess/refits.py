@@ -12,8 +12,14 @@ from entropdf.data.measurements import Measurements
 from entropdf.data.prepare import prepare
 from entropdf.data.totals import Totals
 from entropdf.density.density import Density
+from entropdf.errors import DataError
 from entropdf.fitting import fit
 from entropdf.methods import resolve
+
+
+def refuse_given(function: str, fit_options: dict[str, Any]) -> None:
+    if fit_options.get("given") is not None:
+        raise DataError(f"`{function}` takes no given columns. Use `check` and `uncertainty` on such a fit.")
 
 
 def infers_kinds(method: Any) -> bool:

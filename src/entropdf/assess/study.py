@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from entropdf.arrays import Array, Generator
-from entropdf.assess.refits import described, infers_kinds, refit
+from entropdf.assess.refits import described, infers_kinds, refit, refuse_given
 from entropdf.assess.results import plain, table
 from entropdf.data.measurements import Measurements
 from entropdf.data.source import read_measurements
@@ -100,6 +100,7 @@ def study(
     for name, count in (("runs", runs), ("rows", 2 if rows is None else rows)):
         if not isinstance(count, int | np.integer) or count < 2:
             raise DataError(f"`{name}` must be a whole number, 2 or more, not {count!r}.")
+    refuse_given("study", fit_options)
     seeds = np.random.default_rng(fit_options.get("rng", 0)).integers(2**32, size=runs).tolist()
     settings: dict[str, Any] = {
         name: fit_options[name] for name in ("method", "effort") if name in fit_options

@@ -8,7 +8,9 @@ import numpy as np
 
 from entropdf.arrays import Array
 from entropdf.assess.plausible import plausible_curves
+from entropdf.assess.rivals import rivals
 from entropdf.assess.variants import variants
+from entropdf.density.conditional import Conditional
 from entropdf.density.density import Density
 from entropdf.errors import DataError
 from entropdf.fitting import fit
@@ -17,25 +19,31 @@ from entropdf.parallel import one_blas_thread
 REPLICATES = 400, 199  # of one column, and of several
 
 
+def usual_count(fitted: Density | Conditional) -> int:
+    return REPLICATES[isinstance(fitted, Density) and fitted.dim > 1]
+
+
 @dataclass(frozen=True, repr=False)
-class Uncertainty:
+class Uncertainty[Fitted: (Density, Conditional)]:
     """A fit, and other densities that its data would also allow."""
 
-    density: Density
-    replicates: tuple[Density, ...]
+    density: Fitted
+    replicates: tuple[Fitted, ...]
 
     @classmethod
-    def of(cls, density: Density, rng: Any = 0, replicates: int | None = None) -> Uncertainty:
+    def of(cls, density: Any, rng: Any = 0, replicates: int | None = None) -> Uncertainty[Any]:
         """From a fitted or loaded density alone."""
         if density.report.derived:
             raise DataError(
                 "A marginal, conditional or triangular density has no sample of its own. Use the fitted "
                 "density, and derive inside the statistic: lambda d: d.marginal(0).ppf(0.01)."
             )
-        generator, count = np.random.default_rng(rng), replicates or REPLICATES[density.dim > 1]
+        generator, count = np.random.default_rng(rng), replicates or usual_count(density)
+        if isinstance(density, Conditional):
+            return Uncertainty(density, tuple(rivals(density, count, generator)))
         with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
             if density.dim > 1:
-                return cls(density, tuple(variants(density, count, generator)))
+                return Uncertainty(density, tuple(variants(density, count, generator)))
             curves = plausible_curves(
                 density.columns[0], density.curve, density.evidence[0], count, generator
             )
@@ -46,9 +54,9 @@ class Uncertainty:
         """The same as for `marginal(j)`, without the work that the other columns take."""
         margin, evidence = density.marginal(j), density._evidence(j)
         alone = replace(margin, law=evidence.curve or margin.law, report=density.report, evidence=(evidence,))
-        return cls(margin, cls.of(alone, rng).replicates)
+        return Uncertainty(margin, cls.of(alone, rng).replicates)
 
-    def interval(self, statistic: Callable[[Density], Any], level: float = 0.9) -> tuple[Array, Array]:
+    def interval(self, statistic: Callable[[Fitted], Any], level: float = 0.9) -> tuple[Array, Array]:
         """`(low, high)` for a function of a density, such as `lambda d: d.ppf(0.01)`, or an array of them."""
         if not 0 < level < 1:
             raise DataError(f"The level must lie between 0 and 1, not {level!r}.")
@@ -69,6 +77,8 @@ class Uncertainty:
         """`(low, high)` at each point on its own, not for the whole curve at once."""
         if kind not in ("pdf", "cdf", "sf"):
             raise DataError(f"There is no band {kind!r}. Choose 'pdf', 'cdf' or 'sf'.")
+        if isinstance(self.density, Conditional) and kind != "pdf":
+            raise DataError(f"Say where: interval(lambda model: model.conditional(rows).{kind}(x)).")
         return self.interval(lambda density: getattr(density, kind)(x), level)
 
     def __repr__(self) -> str:

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from entropdf import DataError
-from entropdf.cli import assessing, demo, fitting, queries, rows
+from entropdf.cli import assessing, demo, fitting, predicting, queries, rows
 from entropdf.cli.groups import with_groups_spread
 from entropdf.cli.output import note, say
 from entropdf.version import __version__
@@ -67,6 +67,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "fit": fitting.fit,
     "show": fitting.show,
     "eval": rows.evaluate,
+    "predict": predicting.predict,
     "impute": rows.impute,
     "sample": rows.sample,
     "quantile": queries.quantile,

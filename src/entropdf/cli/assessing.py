@@ -22,7 +22,7 @@ from entropdf.cli.options import (
     Scheduler,
     Seed,
     Texts,
-    load_part,
+    load_model,
     option,
 )
 from entropdf.cli.output import say_result
@@ -51,7 +51,7 @@ def check(
 ) -> None:
     """Test a model against a file's rows, and give a verdict."""
     check_outputs([model, file], pictures.report, image=pictures.plot)
-    density = load_part(model, columns, None)
+    density = load_model(model, columns, None)
     with cluster(scheduler), rereadable(file) as source:
         names = file_columns(source, density, read, reading)
         options = {

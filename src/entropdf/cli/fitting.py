@@ -25,12 +25,13 @@ from entropdf.cli.options import (
     RowRoles,
     Scheduler,
     Seed,
-    load_part,
+    Texts,
+    load_model,
     option,
 )
 from entropdf.cli.output import note, say_result
 from entropdf.cli.paths import check_outputs, rereadable
-lazy from entropdf import Density
+lazy from entropdf import Conditional, Density
 lazy from entropdf.data.source import read_measurements
 
 
@@ -39,7 +40,7 @@ class Pictures:
     plot: Annotated[Path | None, option("IMAGE", "Draw the fit, as .png, .svg or .pdf.")] = None
     report: Annotated[Path | None, option("PAGE.html", "Write a self-contained report.")] = None
 
-    def write(self, density: Density, rows: Any, **report_options: Any) -> None:
+    def write(self, density: Density | Conditional, rows: Any, **report_options: Any) -> None:
         if self.plot:
             save_figure(entropdf.plot(density, rows), self.plot)
         if self.report:
@@ -58,6 +59,15 @@ def fit(
     file: File,
     *,
     columns: Columns = None,
+    given: Annotated[
+        Texts,
+        option(
+            "COLUMN",
+            "A column to condition on, which is not modelled. Repeatable.",
+            "--given-columns",
+            "--given",
+        ),
+    ] = None,
     output: Annotated[Path | None, option("MODEL", "Save the model.", "-o", "--output")] = None,
     pictures: Pictures,
     as_json: Json = False,
@@ -74,7 +84,13 @@ def fit(
 ) -> None:
     """Fit a density to a file's measurement columns."""
     check_outputs([file], output, pictures.report, checkpoint, image=pictures.plot)
-    options = {"columns": columns, **limits.options(), **roles.options(), **reading.options()}
+    options = {
+        "columns": columns,
+        "given": given or None,
+        **limits.options(),
+        **roles.options(),
+        **reading.options(),
+    }
     is_drawn = pictures.plot or pictures.report
     with cluster(scheduler), rereadable(file) if is_drawn else nullcontext(file) as source:
         density = entropdf.fit(source, method, effort=effort, rng=seed, checkpoint=checkpoint, **options)  # type: ignore[arg-type]
@@ -95,6 +111,6 @@ def show(
 ) -> None:
     """Say what a model was fitted to, and how."""
     check_outputs([model], pictures.report, image=pictures.plot)
-    density = load_part(model, columns, given)
+    density = load_model(model, columns, given)
     pictures.write(density, None)
     say_result(density.report, as_json)

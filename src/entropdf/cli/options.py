@@ -10,7 +10,7 @@ from typer import Argument, Option
 import entropdf
 from entropdf import DataError
 from entropdf.cli.output import note_additions
-lazy from entropdf import Density
+lazy from entropdf import Conditional, Density
 lazy from entropdf.data.column import Column
 lazy from entropdf.data.files.selection import find_column
 lazy from entropdf.data.files.words import as_flag
@@ -143,7 +143,7 @@ def per_column[Value](texts: Texts, convert: Callable[[str], Value]) -> dict[str
     return values
 
 
-def column_values(density: Density, texts: Texts, flag: str) -> dict[str, Any]:
+def column_values(density: Density | Conditional, texts: Texts, flag: str) -> dict[str, Any]:
     """Numbers or labels for some of a model's columns. Where it has only one, the name may be left out."""
     pairs = [_name_and_value(density, text, flag) for text in texts or ()]
     names = [column_names(density, [name])[0] for name, _ in pairs]
@@ -153,7 +153,7 @@ def column_values(density: Density, texts: Texts, flag: str) -> dict[str, Any]:
     return {name: _value(columns[name], text) for name, (_, text) in zip(names, pairs, strict=True)}
 
 
-def _name_and_value(density: Density, text: str, flag: str) -> tuple[str, str]:
+def _name_and_value(density: Density | Conditional, text: str, flag: str) -> tuple[str, str]:
     """Both may hold an equals sign, as in income=<=50K."""
     if density.dim == 1 and ("=" not in text or text in density.columns[0].labels):
         return density.names[0], text
@@ -180,24 +180,34 @@ def no_order(name: str, what: str) -> DataError:
     )
 
 
-def column_names(density: Density, keys: Texts) -> list[str]:
+def column_names(density: Density | Conditional, keys: Texts) -> list[str]:
     names = [find_column(density.names, key) for key in keys or ()]
     if len(set(names)) < len(names):
         raise DataError("Name each column once.")
     return names
 
 
-def part_of(whole: Density, columns: Texts, given: Texts) -> Density:
+def part_of(whole: Density | Conditional, columns: Texts, given: Texts) -> Density:
     """The density of the chosen columns, given the values of others."""
     values, names = column_values(whole, given, "--given"), column_names(whole, columns)
     if both := [name for name in names if name in values]:
         raise DataError(f"Column {both[0]!r} is both chosen and given. Leave out one of the two.")
+    if lacking := [name for name in whole.report.given if name not in values]:
+        raise DataError(
+            f"The model is of {whole.report.subject}. Say where, as in --given '{lacking[0]}=VALUE'."
+        )
     part = whole.conditional(values)
     return part.marginal(names) if names else part
 
 
-def load_part(model: Path, columns: Texts, given: Texts) -> Density:
-    whole = entropdf.load(model)
+def load_part(model: Path, columns: Texts, given: Texts, whole: Any = None) -> Density:
+    whole = whole or entropdf.load(model)
     part = part_of(whole, columns, given)
     note_additions(part, whole)
     return part
+
+
+def load_model(model: Path, columns: Texts, given: Texts) -> Density | Conditional:
+    """A conditional model stays one, unless a part of it is asked for."""
+    whole = entropdf.load(model)
+    return load_part(model, columns, given, whole) if columns or given else whole

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from entropdf.text import printable
-lazy from entropdf import Density
+lazy from entropdf import Conditional, Density
 lazy from entropdf.assess.results import plain, table
 
 
@@ -18,7 +18,7 @@ def note(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
-def note_additions(part: Density, whole: Density) -> None:
+def note_additions(part: Density, whole: Density | Conditional) -> None:
     """What taking a marginal or a conditional added to the report, such as that it extrapolates."""
     for text in part.report.notes[len(whole.report.notes) :]:
         note(f"Note: {text}")

@@ -42,7 +42,7 @@ class Doubt:
         if whole.report.derived:
             note("Note: there is no interval, as this model was derived from another. Query that one.")
             return None
-        if whole.dim > 1:
+        if whole.dim > 1 and not whole.report.given:
             note("Refitting the model many times for the interval; --no-interval skips this.")
         with cluster(self.scheduler):
             return bracket_of(whole, lambda other: part_of(other, columns, given), self.level, self.seed)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 lazy import numpy as np
@@ -20,6 +20,7 @@ from entropdf.cli.options import (
     Reading,
     Seed,
     Texts,
+    load_model,
     load_part,
     no_order,
     option,
@@ -28,7 +29,7 @@ from entropdf.cli.output import note
 from entropdf.cli.paths import check_outputs, rereadable
 from entropdf.progress import progress
 from entropdf.text import listed
-lazy from entropdf import Density
+lazy from entropdf import Conditional, Density
 lazy from entropdf.arrays import Generator
 lazy from entropdf.cli.tables import csv_name, write_table
 lazy from entropdf.data.files import ReadOptions, open_table
@@ -60,7 +61,9 @@ def evaluate(
     """Print a file's rows, with their pdf and logpdf. Columns are matched by name."""
     output = None if str(output) == "-" else output
     check_outputs([model, file], output)
-    density = load_part(model, columns, given)
+    density = load_model(model, columns, given)
+    if density.report.given and (cdf or outlier_score):
+        raise DataError("--cdf and --outlier-score need one density. Use --given, or `entropdf predict`.")
     if cdf and density.dim > 1:
         raise DataError("--cdf needs one column. Choose it with -c.")
     if cdf and density.columns[0].labels:
@@ -72,13 +75,15 @@ def evaluate(
         note(f"Note: {text}")
 
 
-def _opened(source: str, density: Density, read: Texts, reading: Reading) -> TableFile:
+def _opened(source: str, density: Density | Conditional, read: Texts, reading: Reading) -> TableFile:
     names = file_columns(source, density, read, reading)
     labels = {name: column.labels for name, column in zip(names, density.columns, strict=True)}
     return open_table(source, names, options=ReadOptions(**reading.options()), labels=labels)
 
 
-def file_columns(source: str, density: Density, read: Texts, reading: Reading) -> tuple[str, ...]:
+def file_columns(
+    source: str, density: Density | Conditional, read: Texts, reading: Reading
+) -> tuple[str, ...]:
     """The names under which a file holds the model's columns."""
     if read and len(read) != density.dim:
         raise DataError(f"Give --read once for each of the model's columns: {', '.join(density.names)}.")
@@ -88,23 +93,17 @@ def file_columns(source: str, density: Density, read: Texts, reading: Reading) -
     return tuple(read or density.names)
 
 
-def _scored(table: TableFile, density: Density, extras: list[str]) -> Iterator[RecordBatch]:
+def _scored(table: TableFile, density: Density | Conditional, extras: list[str]) -> Iterator[RecordBatch]:
     rows = gaps = zeros = 0
-    numeric = set(table.names) - set(table.labels)
     with progress("Evaluating", table.estimated_rows) as advance:
         for originals, values in table.rows():
             x = values[:, 0] if density.dim == 1 else values
             logpdf = density.logpdf(x)
             with np.errstate(over="ignore"):
                 scores = {"pdf": np.exp(logpdf), "logpdf": logpdf}
-            added = numpy_batch(scores | {name: getattr(density, name)(x) for name in extras})
-            numbers = numpy_batch(dict(zip(table.names, values.T, strict=True)))
-            kept = [
-                _as_read(column, numbers[name]) if name in numeric and column.type == pa.string() else column
-                for name, column in zip(originals.schema.names, originals.columns, strict=True)
-            ]
-            names = unique_names([*originals.schema.names, *added.schema.names], [])
-            yield pa.RecordBatch.from_arrays([*kept, *added.columns], list(names))
+            yield extended(
+                table, originals, values, scores | {name: getattr(density, name)(x) for name in extras}
+            )
             rows, gaps = rows + len(values), gaps + int(np.isnan(logpdf).sum())
             zeros += int(np.isneginf(logpdf).sum())
             advance(len(values))
@@ -117,6 +116,18 @@ def _scored(table: TableFile, density: Density, extras: list[str]) -> Iterator[R
     for name, column in zip(table.names, density.columns, strict=True):
         if unseen := table.labels.get(name, ())[len(column.labels) :]:
             note(f"Note: {name!r} has labels that the model never saw: {listed(list(map(repr, unseen)))}.")
+
+
+def extended(table: TableFile, originals: RecordBatch, values: Any, answers: dict[str, Any]) -> RecordBatch:
+    """The file's own columns, and then the answers."""
+    added, numbers = numpy_batch(answers), numpy_batch(dict(zip(table.names, values.T, strict=True)))
+    numeric = set(table.names) - set(table.labels)
+    kept = [
+        _as_read(column, numbers[name]) if name in numeric and column.type == pa.string() else column
+        for name, column in zip(originals.schema.names, originals.columns, strict=True)
+    ]
+    names = unique_names([*originals.schema.names, *added.schema.names], [])
+    return pa.RecordBatch.from_arrays([*kept, *added.columns], list(names))
 
 
 def _as_read(text: Array, numbers: Array) -> Array:
@@ -142,7 +153,9 @@ def impute(
     """Print a file's rows, with each missing cell of the model's columns drawn given the rest of its row."""
     output = None if str(output) == "-" else output
     check_outputs([model, file], output)
-    density = load_part(model, None, None)
+    density = load_model(model, None, None)
+    if not isinstance(density, Density):
+        raise DataError("`impute` needs a model of all the columns. Fit one without --given-columns.")
     with rereadable(file) as source:
         table = _opened(source, density, read, reading)
         write_table(_filled(table, density, np.random.default_rng(seed)), output)

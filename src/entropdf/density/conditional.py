@@ -55,6 +55,10 @@ class Conditional(Record, saved="conditional: columns stages report doubt"):
         return len(self.columns)
 
     @property
+    def kinds(self) -> tuple[str, ...]:
+        return tuple(column.kind for column in self.columns)
+
+    @property
     def given(self) -> tuple[str, ...]:
         return self.report.given
 

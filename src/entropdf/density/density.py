@@ -194,7 +194,8 @@ class Density(Model, saved="density: columns law report tilted evidence"):
         if not found or (wanted is None and len(free) > 1):
             raise DataError(
                 "Many rows give the laws of one column, and the rows lack "
-                f"{listed([self.names[j] for j in free])}. Add the others, or name the one that is wanted with `column=`."
+                f"{listed([self.names[j] for j in free])}. Add the others, or name the one that is "
+                "wanted with `column=`."
             )
         kept = sorted([*found, wanted := free[0] if wanted is None else wanted])
         x = points.filled(found, self.columns)[:, kept]

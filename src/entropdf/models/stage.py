@@ -43,6 +43,17 @@ class Stage(Record, saved="stage: target parents covariates weights links rivals
         )
 
 
+def draw_rows(
+    columns: Sequence[Column], stages: Sequence[Stage], x: Array, rng: Generator
+) -> tuple[Array, Array]:
+    """The rows with their modelled columns drawn, and those draws in model coordinates."""
+    x, z = x.copy(), np.empty(x.shape)
+    for stage in stages:
+        z[:, stage.target] = stage.at(x).draw(rng.standard_normal(len(x)), rng)
+        x[:, stage.target] = columns[stage.target].to_user(z[:, stage.target])
+    return x, z[:, sorted(stage.target for stage in stages)]
+
+
 @dataclass(frozen=True, eq=False)
 class Staged(Law, saved="staged: columns stages row"):
     """The law of a model's columns at one value of its context."""
@@ -66,11 +77,7 @@ class Staged(Law, saved="staged: columns stages row"):
         return total
 
     def sample(self, n: int, rng: Generator) -> Array:
-        rows, draws = np.tile(np.array(self.row, float), (n, 1)), np.empty((n, self.dim))
-        for stage in self.stages:
-            draws[:, self._rank(stage)] = z = stage.at(rows).draw(rng.standard_normal(n), rng)
-            rows[:, stage.target] = self.columns[stage.target].to_user(z)
-        return draws
+        return draw_rows(self.columns, self.stages, np.tile(np.array(self.row, float), (n, 1)), rng)[1]
 
     def marginal(self, columns: Sequence[int]) -> Law | None:
         first = self.stages[: len(columns)]

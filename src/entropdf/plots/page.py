@@ -8,13 +8,16 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from entropdf.arrays import Array
 from entropdf.assess.answers import Answer, quantiles
 from entropdf.assess.check import Check, check
 from entropdf.assess.matching import cell_text, matched_rows
 from entropdf.assess.uncertainty import Uncertainty
 from entropdf.atomic import atomic_path
 from entropdf.data.measurements import Measurements
+from entropdf.density.conditional import Conditional
 from entropdf.density.density import Density
+from entropdf.plots.given import calibration_figure, curves_figure, typical_row
 from entropdf.plots.line import diagnostic_figure, line_figure, slots_of
 from entropdf.plots.observed import Observed
 from entropdf.plots.pairs import joint_figure, pair_figure
@@ -23,7 +26,8 @@ from entropdf.progress import progress
 from entropdf.text import printable
 
 PROBABILITIES = (0.0001, 0.001, 0.01, 0.05, 0.5, 0.95, 0.99, 0.999, 0.9999)
-MOST_MARGINS = 12
+GIVEN_PROBABILITIES = (0.01, 0.1, 0.5, 0.9, 0.99)
+MOST_MARGINS, MOST_CONTEXTS = 12, 8
 FIRST_ROWS = 5
 
 
@@ -38,7 +42,7 @@ class Margin:
 
 def write_report(
     path: str | PathLike[str],
-    density: Density,
+    density: Density | Conditional,
     data: Any = None,
     *,
     checked: Check | None = None,
@@ -54,32 +58,88 @@ def write_report(
     """
     with atomic_path(path) as scratch:
         rows = None if data is None else matched_rows(density, data, fit_options)
-        rng, count = fit_options.get("rng", 0), min(density.dim, MOST_MARGINS)
+        rng = fit_options.get("rng", 0)
         if rows is not None and checked is None:
             checked = check(density, rows, rng=rng)
-        margins = []
-        with progress("Writing the report", count) as advance:
-            for j in range(count):
-                margins.append(_margin(density, j, rows, rng))
-                advance()
-        draw = joint_figure if density.dim == 2 else pair_figure
+        if isinstance(density, Conditional):
+            template, content = "conditional.html", _of_conditional(density, rows, checked, rng)
+        else:
+            template, content = "density.html", _of_density(density, rows, rng)
+        first_rows = [] if rows is None else _first_rows(rows)
         page = _render(
-            "report.html",
+            template,
             density,
             checked=checked,
-            first_rows=[] if rows is None else _first_rows(rows),
-            pairs=_embedded(draw(density, rows)) if density.dim > 1 else "",
-            margins=margins,
-            probabilities=PROBABILITIES,
+            first_rows=first_rows,
             level=f"{LEVEL:.0%}",
             command=command,
+            **content,
         )
         scratch.write_text(page, encoding="utf-8")
 
 
-def notebook_card(density: Density) -> str:
+def notebook_card(density: Density | Conditional) -> str:
+    if isinstance(density, Conditional):
+        return _render("card.html", density, picture=_embedded(curves_figure(density, None)))
     figure = line_figure(density, None) if density.dim == 1 else pair_figure(density, None, most=4)
     return _render("card.html", density, picture=_embedded(figure))
+
+
+def _of_density(density: Density, rows: Measurements | None, rng: Any) -> dict[str, Any]:
+    margins = []
+    with progress("Writing the report", count := min(density.dim, MOST_MARGINS)) as advance:
+        for j in range(count):
+            margins.append(_margin(density, j, rows, rng))
+            advance()
+    draw = joint_figure if density.dim == 2 else pair_figure
+    pairs = _embedded(draw(density, rows)) if density.dim > 1 else ""
+    return {"pairs": pairs, "margins": margins, "probabilities": PROBABILITIES}
+
+
+def _of_conditional(
+    model: Conditional, rows: Measurements | None, checked: Check | None, rng: Any
+) -> dict[str, Any]:
+    """Its table is of the first modelled column: along the only given one, or at a typical row."""
+    first, x = model.stages[0], typical_row(model)[None]
+    if len(first.parents) == 1:
+        part = first.covariates.parts[0]
+        levels = np.r_[part.knots, part.flagged]
+        levels = (
+            levels[np.unique(np.linspace(0, len(levels) - 1, MOST_CONTEXTS).round().astype(int))]
+            if len(levels)
+            else x[0, first.parents]
+        )
+        x = np.where(np.isnan(x), np.nan, levels[:, None])
+    column, contexts = model.columns[first.target], {model.names[j]: x[:, j] for j in first.parents}
+    headings, is_category = [f"{p:.0%}" for p in GIVEN_PROBABILITIES], column.kind == "category"
+    if is_category:
+        headings = [column.text(level) for level in column.atoms[:MOST_CONTEXTS]]
+
+    def statistic(other: Conditional) -> Array:
+        laws = other.conditional(contexts, column.name)
+        return (
+            laws.pdf(np.c_[column.atoms[:MOST_CONTEXTS]].T)
+            if is_category
+            else laws.ppf(np.c_[GIVEN_PROBABILITIES].T)
+        ).T
+
+    ends = statistic(model), *Uncertainty.of(model, rng).interval(statistic, LEVEL)
+    table = [
+        (
+            ", ".join(f"{model.names[j]} = {model.columns[j].text(row[j])}" for j in first.parents),
+            [Answer(value, low, high, False) for value, low, high in line],
+        )
+        for row, line in zip(x, np.stack(ends, -1).tolist(), strict=True)
+    ]
+    return {
+        "curves": _embedded(curves_figure(model, rows)),
+        "calibration": _embedded(calibration_figure(checked.calibration))
+        if checked is not None and checked.calibration
+        else "",
+        "subject": f"{'Shares' if is_category else 'Quantiles'} of {column.name}",
+        "headings": headings,
+        "table": table,
+    }
 
 
 def _margin(density: Density, j: int, rows: Measurements | None, rng: Any) -> Margin:
@@ -115,7 +175,7 @@ def _embedded(figure: Picture) -> str:
     return "data:image/png;base64," + base64.b64encode(figure._repr_png_()).decode()
 
 
-def _render(template: str, density: Density, **content: Any) -> str:
+def _render(template: str, density: Density | Conditional, **content: Any) -> str:
     environment = Environment(
         loader=PackageLoader("entropdf.plots"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )

@@ -60,7 +60,7 @@ class TableFile:
             self.estimated_rows = self._source.estimated_rows
             self._given = find_columns(self._source.names, given)
             self._request = self._plan(columns, extra, kinds, labels or {})
-        self.names = self._request.names
+        self.names, self.every_name = self._request.names, self._source.names
 
     def _plan(
         self,

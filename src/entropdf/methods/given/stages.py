@@ -114,6 +114,11 @@ def _own_law(margin: Margin, covariates: Covariates) -> Link:
     return Link(None, nothing, nothing, margin.curve, None, margin.encoding)
 
 
+def _is_too_wide(x: Array) -> bool:
+    """Whether a network could learn each row by heart."""
+    return len(x) < 12 or len(np.unique(np.nan_to_num(x[:1000]), axis=0)) < x.shape[1]
+
+
 def fit_stage(
     columns: Sequence[Column],
     target: int,
@@ -136,7 +141,7 @@ def fit_stage(
         if len(x) > SEARCH_ROWS:
             fit = fit._regressed(context.standard[:, SEARCH_ROWS:], rows.rows(slice(SEARCH_ROWS, None)))
     is_rigid = not bases or len(parents) > FEW
-    if size < NETWORK_ROWS[is_rigid] or len(x) < 12 or len(covariates.layout) == 1:
+    if size < NETWORK_ROWS[is_rigid] or _is_too_wide(x) or len(covariates.layout) == 1:
         return fit
     trial = networks.try_networks(base, context, rows, effort, rng)
     some = rows.rows(trial.tested)

@@ -20,6 +20,7 @@ from entropdf.data import source
 from entropdf.methods.auto import race, refinement
 from entropdf.methods.auto.constants import JOINT_PLANS
 from entropdf.methods.auto.refinement import Refinement
+from entropdf.methods.given import refinement as given_refinement
 
 TRUTH = stats.multivariate_normal([5, 0, 0], [[1, 0.5, 0.2], [0.5, 1, 0.5], [0.2, 0.5, 1]])
 FRESH = TRUTH.rvs(100_000, random_state=1)
@@ -109,6 +110,32 @@ def test_an_interrupted_fit_resumes(small_limits, sorted_file, tmp_path, monkeyp
     np.testing.assert_array_equal(resumed.logpdf(FRESH[:99]), expected.logpdf(FRESH[:99]))
     with pytest.raises(DataError, match="other data or settings"):
         entropdf.fit(sorted_file, effort="fast", rng=1, checkpoint=tmp_path / "progress")
+
+
+def test_given_columns_stream_and_resume(small_limits, frame, tmp_path, monkeypatch):
+    def loss(model):
+        rows = bent(pd.DataFrame(FRESH, columns=list("abc")))
+        return np.mean(TRUTH.logpdf(FRESH) - TRUTH.marginal([0, 1]).logpdf(FRESH[:, :2]) - model.logpdf(rows))
+
+    def bent(rows):
+        return rows.assign(c=rows["c"] + np.sin(rows["a"] * rows["b"] / 2))
+
+    monkeypatch.setattr(source, "SAMPLE_ROWS", 2000)
+    monkeypatch.setattr(given_refinement, "ENOUGH_ROWS", 0)
+    bent(frame).to_parquet(path := tmp_path / "bent.parquet")
+    options = {"given": ["a", "b"], "effort": "fast"}
+    streamed = entropdf.fit(path, checkpoint=tmp_path / "progress", **options)
+    assert loss(streamed) < 0.4 * loss(entropdf.fit(bent(frame).sample(2000, random_state=0), **options))
+    monkeypatch.setattr(given_refinement, "_learned", None)
+    assert loss(entropdf.fit(path, checkpoint=tmp_path / "progress", **options)) == loss(streamed)
+
+
+def test_given_columns_on_dask(small_limits, frame, monkeypatch):
+    monkeypatch.setattr(source, "SAMPLE_ROWS", 100)
+    model = entropdf.fit(dd.from_pandas(frame, 4), given="b", columns="c")
+    laws = model.conditional({"b": [-2, 2]})
+    np.testing.assert_allclose([laws.mean(), laws.std()], [[-1, 1], [np.sqrt(0.75)] * 2], atol=0.012)
+    np.testing.assert_allclose(model.logpdf(dd.from_pandas(frame[:9], 2)).compute(), model.logpdf(frame[:9]))
 
 
 def test_dask_needs_no_cluster(frame):

@@ -48,6 +48,7 @@ __all__ = [
     "uncertainty",
     "write_report",
 ]
+hooks.stand_in = lambda density, given: Conditional.of_density(density, given)
 hooks.notebook_card = lambda density: _notebook_card(density)
 
 

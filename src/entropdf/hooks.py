@@ -4,3 +4,4 @@ from collections.abc import Callable
 from typing import Any
 
 notebook_card: Callable[[Any], str]
+stand_in: Callable[[Any, tuple[int, ...]], Any]  # a density as a model given some of its columns

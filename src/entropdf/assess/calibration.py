@@ -23,6 +23,7 @@ BULK = (0.05, 1), (0.25, 1), (0.5, 1), (0, 0.75), (0, 0.95), (0.25, 0.75), (0.05
 TAILS = (0.01, 1), (0.001, 1), (1e-5, 1), (0, 0.99), (0, 0.999), (0, 1 - 1e-5)
 # No fit is exact, and enough rows would show it. A share may be off by this much, as a share of √(p (1 - p)).
 SLACK, LOCAL_SLACK = 0.06, 0.1
+FIT_ERRORS = 1.2  # and by so many standard errors of the fit itself
 
 
 @dataclass(frozen=True)
@@ -80,8 +81,9 @@ class Calibration:
     def _test(
         self, name: str, parts: list[tuple[str, Array]], ranges: tuple[tuple[float, float], ...], slack: float
     ) -> Finding:
+        error = FIT_ERRORS / np.sqrt(self.model.report.effective_rows)
         findings = [
-            (_outside(shares[rows], low, high, slack), where, target)
+            (_outside(shares[rows], low, high, np.hypot(slack, error / np.sqrt(rows.mean()))), where, target)
             for target, shares in zip(self.model.modelled, self.shares.T, strict=True)
             for where, rows in parts
             for low, high in ranges

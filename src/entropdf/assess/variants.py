@@ -14,6 +14,7 @@ import numpy as np
 
 from entropdf.arrays import Array, Generator, in_blocks, logsumexp, softmax
 from entropdf.assess.reweighting import DRAWS, Reweighting
+from entropdf.assess.rivals import rivals
 from entropdf.data.table import ColumnKey
 from entropdf.density.conditioning import given_value
 from entropdf.density.density import Density
@@ -186,6 +187,13 @@ class _Variant(Density):
 
     def _own_curve(self, j: int) -> Curve:
         return self.law.family.base._own_curve(j)
+
+    @cached_property
+    def _stand_in(self) -> Callable[[tuple[int, ...]], Any]:
+        family, rng = self.law.family, np.random.default_rng(0)
+        return lambda given: family.once(
+            ("stand-in", given), lambda: rivals(family.base._stand_in(given), len(family.members), rng)
+        )[self.law.index]
 
     def _given(self, given: Mapping[str, Any]) -> Density:
         family, fixed = self.law.family, self._positions(given)

@@ -164,6 +164,11 @@ class Column(Record, saved=f"continuous: {_KEYS}"):
         rounded = self.wrap(np.round(self.seen[0] + self.grid * steps, decimals)).clip(self.low, self.high)
         return _whole(np.where(kept, x, rounded), self.grid, *self.seen, *self.atoms)
 
+    def as_context(self) -> Column:
+        """As a given column, whose values are plain numbers."""
+        low, high = (self.low, self.high) if self.periodic else (-np.inf, np.inf)
+        return Column(self.name, low=low, high=high, periodic=self.periodic, seen=self.seen)
+
     def within(self, side: Array) -> Column:
         """The column bounded by two model coordinates. An end at a known value comes back exactly."""
         ends = self.to_user(side)

@@ -11,6 +11,7 @@ from entropdf import archive, hooks
 from entropdf.arrays import Array, sobol_points
 from entropdf.data.column import Column
 from entropdf.data.inputs import is_dask
+from entropdf.data.observations import Observations
 from entropdf.data.table import ColumnKey, column_index
 from entropdf.density import points
 from entropdf.density.density import Density
@@ -26,7 +27,9 @@ from entropdf.record import Record
 from entropdf.text import listed
 lazy from entropdf.density.conditioning import REMOTE, extrapolation_notes, outside_text
 lazy from entropdf.density.marginals import tabulate_column
+lazy from entropdf.methods.given.chain import fit_chain
 
+DRAWS = 4000
 BLOCK = 2048  # rows at a time
 PATHS = 64  # values of the earlier columns, over which a later one's law is averaged
 
@@ -44,6 +47,25 @@ class Conditional(Record, saved="conditional: columns stages report doubt"):
     report: Report
     # How many times less sure dependent rows make it than its stages say, and the freedom of that figure.
     doubt: tuple[float, float] = (1.0, np.inf)
+
+    @classmethod
+    def of_density(cls, density: Density, given: tuple[int, ...]) -> Conditional:
+        """A fit to draws from a joint density, which count as many rows as it has exact ones."""
+        report, rng = density.report, np.random.default_rng(0)
+        x = density.sample(DRAWS, rng)
+        columns = [
+            c if j not in given or c.kind == "category" else c.as_context()
+            for j, c in enumerate(density.columns)
+        ]
+        share = 1 - max(one.censored + one.missing for one in report.columns) / report.rows / 2
+        weights = np.full(DRAWS, min(share * report.effective_rows / DRAWS, 1))
+        data = replace(Observations.of_points(columns, points.to_model(columns, x), weights), given=given)
+        fits = fit_chain(data, "fast", rng)[0]
+        note = "These values lie off the levels that were tested, so a regression on the levels stands in."
+        names = tuple(density.names[j] for j in given)
+        summary = "; ".join(fit.describe(density.names[fit.target]) for fit in fits)
+        report = replace(report, summary=summary, notes=(*report.notes, note), given=names)
+        return cls(data.columns, tuple(fit.stage for fit in fits), report)
 
     @property
     def names(self) -> tuple[str, ...]:

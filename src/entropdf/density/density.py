@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from os import PathLike
 from typing import Any, Literal, overload
 
@@ -188,8 +188,11 @@ class Density(Model, saved="density: columns law report tilted evidence"):
                 "Every column is given, so none is left to have a density. Use `pdf` for a point, or name "
                 "the one that is wanted with `column=`."
             )
+        named_values = {self.names[j]: values for j, values in found.items()}
+        if self._is_between_levels(found):
+            return self._stand_in(tuple(found)).conditional(named_values, column)
         if is_single:
-            part = self._given({self.names[j]: value for j, value in found.items()}) if found else self
+            part = self._given(named_values) if found else self
             return part if wanted is None else part.marginal(self.names[wanted])
         if not found or (wanted is None and len(free) > 1):
             raise DataError(
@@ -200,6 +203,20 @@ class Density(Model, saved="density: columns law report tilted evidence"):
         kept = sorted([*found, wanted := free[0] if wanted is None else wanted])
         x = points.filled(found, self.columns)[:, kept]
         return sections(self.marginal(kept), self._own_curve(wanted), kept.index(wanted), x)
+
+    def _is_between_levels(self, found: Mapping[int, Any]) -> bool:
+        """A column that is nothing but point masses, as in a designed test, has no density between them."""
+        for j, values in found.items():
+            if (column := self.columns[j]).kind == "continuous" and column.atoms:
+                x = column.numbers(values, "the given values")
+                is_off = (~column.at_atom(x) & np.isfinite(x) & column.admits(x)).any()
+                if is_off and np.exp(self._own_curve(j).log_mass(*column.cells)).sum() > 1 - 1e-6:
+                    return True
+        return False
+
+    @cached_property
+    def _stand_in(self) -> Callable[[tuple[int, ...]], Any]:
+        return cache(partial(hooks.stand_in, self))
 
     def _given(self, given: Mapping[str, Any]) -> Density:
         fixed = self._positions(given)

@@ -15,7 +15,7 @@ from entropdf.record import Record
 
 # These are part of the model format.
 FORMS = "value", "log"
-WAVES, HARMONICS = 10, 3
+WAVES, HARMONICS = 14, 3
 FEW, SEVERAL = 4, 20  # columns, at most: for products and waves, and for squares
 RAMP_HEIGHT = 0.4
 SQUARES_REACH = 6.0  # standard deviations, past which a square stays level
@@ -63,6 +63,13 @@ class Covariate(Record, saved="covariate: column knots ranks scales flagged ramp
 
     def rank(self, x: Array) -> Array:
         return np.nan_to_num(np.interp(x, self.knots, self.ranks), nan=0.5)
+
+    def position(self, x: Array) -> Array:
+        """From 0 to 1, halfway between the rank and the value, so that sparse tails get some room too."""
+        steps = 2 * np.arcsinh(self.standard(self.knots) / 2)
+        return np.nan_to_num(
+            np.interp(x, self.knots, self.ranks + (steps - steps[0]) / np.ptp(steps)) / 2, nan=0.5
+        )
 
     def plain_terms(self, x: Array) -> Array:
         """Those that regressions and networks share: flags of levels and of gaps, and harmonics."""
@@ -131,7 +138,7 @@ class Covariates(Record, saved="covariates: parts whitening"):
             part, orders = self.parts[j], np.arange(1, WAVES + 1)[:, None]
             yield ("excess", "", j), part.standard(x[None, :, j]) - part.standard(inside[j])
             if len(self.numeric) <= FEW:
-                yield ("wave", "", j), np.cos(np.pi * orders * part.rank(x[:, j])) / orders
+                yield ("wave", "", j), np.cos(np.pi * orders * part.position(x[:, j])) / orders
 
     @cached_property
     def layout(self) -> list[Term]:

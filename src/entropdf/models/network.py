@@ -14,12 +14,11 @@ Layers = Sequence[tuple[Any, Any]]  # weights (..., inputs, outputs) and biases 
 
 
 def _swish(xp: Any, x: Any) -> Any:
-    """The augmented assignments spare NumPy its temporaries; in JAX they make new arrays."""
-    half = 0.5 * x
-    gate = xp.tanh(half)
-    gate += 1
-    gate *= half
-    return gate
+    """NumPy's exponential is twice as fast as its tanh. In JAX only tanh has a safe derivative."""
+    if xp is np:
+        gate = np.exp(np.minimum(gate := -x, 700, out=gate), out=gate)
+        return np.divide(x, np.add(gate, 1, out=gate), out=gate)
+    return (xp.tanh(half := 0.5 * x) + 1) * half
 
 
 ACTIVATIONS: dict[str, Callable[[Any, Any], Any]] = {

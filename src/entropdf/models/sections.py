@@ -14,10 +14,10 @@ from entropdf.models.curve import Curve
 # From points `(k, n)` and the n rows that they are of to log-densities, each row's up to a constant.
 Heights = Callable[[Array, Array], Array]
 
-SCORES = np.r_[-7, -6, -5, -4.2, np.arange(-3.5, 3.6, 0.25), 4.2, 5, 6, 7]
-ROUNDS, MOST_ROUNDS, SPLITS = 4, 16, 14
+SCORES = np.r_[-7, -5.5, -4.3, -3.4, np.linspace(-2.8, 2.8, 17), 3.4, 4.3, 5.5, 7]
+ROUNDS, MOST_ROUNDS, SPLITS = 2, 24, 8
 MOST_CELLS = 64  # whose ends are knots
-TOLERANCE = 5e-4  # of a segment's error, as a share of the mass
+TOLERANCE = 5e-3  # of a segment's error, as a share of the mass
 DEPTH = 600.0
 
 
@@ -114,7 +114,7 @@ def _first_knots(column: Column, own: Curve) -> Array:
     if column.kind == "category":
         return np.sort((cells + np.array([[1e-12], [-1e-12]])).ravel())
     knots = own.from_normal(SCORES)
-    far = np.ptp(own.from_normal(np.array([-2.0, 2.0]))) * 3.0 ** np.arange(5)
+    far = np.ptp(own.from_normal(np.array([-2.0, 2.0]))) * 5.0 ** np.arange(3)
     if column.has_cells:
         cells = cells[:, np.argsort(-own.log_mass(*cells), kind="stable")[:MOST_CELLS]]
         knots = knots[~((knots[:, None] > cells[0]) & (knots[:, None] < cells[1])).any(1)]

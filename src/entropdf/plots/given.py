@@ -123,7 +123,7 @@ def _exact(model: Conditional, target: int, j: int) -> tuple[Array, Array]:
 
 
 def _binned(given: Column, column: Column, pairs: Array) -> tuple[Array, Array]:
-    groups = [(at, pairs[rows, 1]) for _, at, rows in bins(given, pairs[:, 0], 16) if not np.isnan(at)]
+    groups = [(at, pairs[rows, 1]) for _, at, rows in bins(given, pairs[:, 0], 10) if not np.isnan(at)]
     if column.kind == "category":
         curves = [(values[:, None] == column.atoms).mean(0) for _, values in groups]
     else:
@@ -153,7 +153,7 @@ def _draw_rows(axes: Axes, given: Column, rows: Measurements, j: int, target: in
     x, lower, upper = _places(given, rows.values[:, j]), rows.lower[:, target], rows.upper[:, target]
     if given.kind == "category":
         x = x + np.random.default_rng(0).uniform(-0.25, 0.25, len(x))
-    size, alpha = (16, 0.75) if len(x) < 300 else (4, 0.35)
+    size, alpha = (16, 0.75) if len(x) <= 600 else (4, 0.35)
     if (exact := lower == upper).any():
         axes.scatter(x[exact], lower[exact], size, POINTS, alpha=alpha, lw=0, label="Data")
     for near, far, marker, name in (
@@ -162,7 +162,15 @@ def _draw_rows(axes: Axes, given: Column, rows: Measurements, j: int, target: in
     ):
         if (some := np.isfinite(near) & np.isinf(far)).any():
             axes.scatter(
-                x[some], near[some], 2 * size, "none", marker=marker, edgecolors=ACCENT, lw=0.9, label=name
+                x[some],
+                near[some],
+                30,
+                "none",
+                marker=marker,
+                edgecolors=ACCENT,
+                lw=0.9,
+                zorder=4,
+                label=name,
             )
     if (some := ~exact & np.isfinite(upper - lower)).any():
         axes.vlines(x[some], lower[some], upper[some], POINTS, alpha=alpha / 2, label="Lies within")

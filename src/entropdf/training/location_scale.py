@@ -173,7 +173,8 @@ class Estimate:
 
 def ridge_start(responses: Responses, terms: Array, precisions: Array) -> tuple[Array, float, float]:
     """Coefficients, the log-scale and the rows' worth used, with each interval taken for a value."""
-    weights, y = responses.weights, responses.located
+    weights = responses.weights
+    y = responses.located + 0.5 * np.isinf(responses.upper) - 0.5 * np.isinf(responses.lower)
     widened = terms / np.sqrt(precisions)[:, None]
     strengths, axes = np.linalg.eigh((widened * weights) @ widened.T)
     strengths, pulls, variance = strengths.clip(0), axes.T @ (widened @ (weights * y)), 0.5

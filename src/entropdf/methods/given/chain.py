@@ -16,6 +16,7 @@ from entropdf.training.location_scale import Responses
 
 HELD_CELLS, HELD_ROWS = 1_000_000, 100_000  # that are fitted, or learned from, at once
 ROUNDS, PROPOSALS = 3, 24  # of stochastic EM, and for each unknown cell in each
+SORTED_ROWS = 2000  # so few are sorted first, so that their order does not change the fit
 FEW_UNKNOWN = 0.03
 LEAST_CHANCE = 0.05  # of being seen
 
@@ -118,6 +119,8 @@ def capacity(data: Observations) -> int:
 def fit_chain(data: Observations, effort: Effort, rng: Generator) -> tuple[list[StageFit], Array]:
     """The fits to as many rows as are taken at once, and those rows."""
     order, most = shuffled(len(data.weights), data.blocks, rng), capacity(data)
+    if data.blocks is None and len(order) <= SORTED_ROWS:
+        order = np.lexsort([*data.lower.T, *data.upper.T])[order]
     first = order if len(order) < 1.5 * most else order[:most]
     with one_blas_thread(), np.errstate(all="ignore"):
         return _fit_held(data.rows(first), effort, rng), first

@@ -14,6 +14,7 @@ from entropdf.models.covariates import FORMS, Covariates
 from entropdf.models.curve import Curve
 from entropdf.models.link import Link
 from entropdf.models.stage import Rival
+from entropdf.models.tabulate import tabulate
 from entropdf.text import listed
 from entropdf.training.location_scale import (
     LARGEST,
@@ -30,9 +31,12 @@ from entropdf.training.location_scale import (
 
 SEARCH_ROWS = 2000
 HOPELESS, KEPT = 7.0, 5  # nats behind the best, and how many are varied further
-LEAST_WEIGHT = 0.06  # of a response and a residual law, to be part of the fit
+# Of a response and a residual law, to be part of the fit. A long upper tail needs more, as it sets the mean.
+LEAST_WEIGHT = 0.06, 0.4
+CLOSE = 0.15  # nats a row
 OWN_SCORES_ROWS = 100
 BASE_ROWS = 15  # for each parameter of the regression that networks build on
+BASE_LEAD = 0.02  # nats a row that another residual law must gain over the normal one, for that
 SMOOTH_LEAD = 0.3  # nats a row that a column's own scores must gain, for networks to work on them
 # Priors are normal, with these spreads, on standardised terms and responses.
 INTERCEPT, SLOPES, TIGHT, LOG_SCALE, SCALE_SLOPES = 5.0, 2.0, 0.15, 3.0, 0.3
@@ -51,8 +55,15 @@ class Response:
     name: str
     warp: Curve | None
     price: float = 0.0
+    log_scale: float = LOG_SCALE  # the spread of its prior
+    is_straight: bool = False  # far from its bounds
     centre: float = 0.0
     spread: float = 1.0
+
+    @property
+    def residuals(self) -> list[Residual]:
+        """A logarithm would turn Student's tail into one that has no mean."""
+        return [residual for residual in RESIDUALS if self.is_straight or residual is not STUDENT]
 
     def _warped(self, z: Array) -> Array:
         low, high = self.warp.support if self.warp else (-np.inf, np.inf)
@@ -93,8 +104,9 @@ class Form:
         crowding = np.sqrt(max(len(covariates.parts) / 3, 1))
         location = straight * np.where(kinds == "plain", 0.5, 1) * SLOPES * self.tightness / crowding
         location += own * size * ((kinds == bend) + EXCESS * (kinds == "excess")) / crowding
-        scale = (straight * SCALE_SLOPES + (own & (kinds == "wave") & (bend == "wave"))) / crowding
-        return np.r_[INTERCEPT, location[1:]], np.r_[LOG_SCALE, scale[1:] * self.varying_scale]
+        location += own * (kinds == "square") * (bend == "wave") * size / 4 / crowding
+        scale = (straight * SCALE_SLOPES + own * (kinds == "wave") * (bend == "wave") / 2) / crowding
+        return np.r_[INTERCEPT, location[1:]], np.r_[self.response.log_scale, scale[1:] * self.varying_scale]
 
     def describe(self, covariates: Covariates) -> str:
         if not self.forms:
@@ -160,23 +172,40 @@ class Regression:
         )
 
 
+def _root(column: Column, largest: float) -> Curve:
+    """Scores that follow the square root of a count, on which a Poisson law has one spread at any mean."""
+    low, width = column.support[0], 2 * np.sqrt(largest * column.scale) + 2
+
+    def log_density(z: Array) -> Array:
+        k = (z - low) * column.scale
+        y, log_slopes = np.where(k < 1, 2 + np.log(k), 2 * np.sqrt(k)), -np.log(k) * np.where(k < 1, 1, 0.5)
+        return log_slopes - 0.5 * (y / width) ** 2
+
+    return tabulate(log_density, low + np.geomspace(0.1, width**2, 30) / column.scale, column.support)[0]
+
+
 def _responses(column: Column, margin: Margin, rows: Responses) -> Iterator[Response]:
     values, (low, high) = rows.located, column.support
     values = values[(values > low) & (values < high)]
     bounds, options = np.isfinite([low, high]), []
     if not column.atoms and not column.periodic and len(np.unique(values)) > 1 + column.has_cells:
-        options.append(Response(column.name, unbounding(values, (low, high)) if bounds.any() else None))
+        options.append(
+            Response(column.name, unbounding(values, (low, high)) if bounds.any() else None, is_straight=True)
+        )
         if bounds.sum() == 1:
             edge = column.low if bounds[0] else column.high
             name = f"log({column.name})" if edge == 0 and bounds[0] else f"log|{column.name} - {edge:g}|"
             options.append(Response(name, unbounding(values, (low, high), logarithmic=True)))
-    if not options or rows.weights.sum() > OWN_SCORES_ROWS:
-        options.append(
-            Response(f"the normal score of {column.name}", margin.curve, 3 + 2 * margin.parameters)
-        )
+    if column.kind == "count" and np.isinf(high):
+        options.append(Response(f"the root of {column.name}", _root(column, rows.located.max())))
     for response in options:
         y = response.of(rows).located
         yield replace(response, centre=y.mean(), spread=y.std() or 1.0)
+    if not options or rows.weights.sum() > OWN_SCORES_ROWS:
+        own = Response(f"the normal score of {column.name}", margin.curve, 3 + 2 * margin.parameters)
+        yield (
+            own if len(np.unique(rows.located)) > 2 else replace(own, log_scale=0.02)
+        )  # two values show no scale
 
 
 class Search:
@@ -194,12 +223,23 @@ class Search:
         self.base = _base(
             [fit for fit in straight if fit.freedom < max(fit.size / BASE_ROWS, 3.5)] or straight, margin
         )
-        each = {fit.form.response: fit for fit in reversed(straight) if fit.form.forms}
         bends = [bend for bend in BENDS if any(kind == bend[0] for kind, _, _ in covariates.layout)]
-        leading = dict.fromkeys([*self._leading(), *(fit.form for fit in each.values() if fit.size < 500)])
-        self._try(replace(form, bend=bend) for form in leading for bend in bends if form.forms)
+        self._try(replace(form, bend=bend) for form in self._leading() for bend in bends if form.forms)
         self._try(replace(form, varying_scale=True) for form in self._leading() if form.forms)
-        self._try(replace(form, residual=residual) for form in self._leading() for residual in RESIDUALS)
+        self._try(
+            replace(form, residual=residual)
+            for form in self._leading()
+            for residual in form.response.residuals
+        )
+        self._try(
+            bases := [
+                replace(self.base.form, residual=residual)
+                for residual in self.base.form.response.residuals
+                if residual not in (LOGISTIC, LARGEST)
+            ]
+        )
+        best = max((self.found[form] for form in bases), key=lambda fit: fit.merit)
+        self.base = best if best.merit > self.base.merit + BASE_LEAD * best.size else self.base
         self.fits = plausible(self.found.values())
 
     def _straight_forms(self) -> Iterator[tuple[tuple[str, ...] | None, float]]:
@@ -211,7 +251,12 @@ class Search:
             yield from ((forms, tightness) for tightness in (1.0, TIGHT)[: 1 + many])
 
     def _leading(self) -> list[Form]:
-        return [fit.form for fit in plausible(self.found.values())[:KEPT]]
+        """With the best of each response that is close, which a bend or another residual law may lift."""
+        close = plausible(
+            (fit for fit in self.found.values() if fit.form.forms), HOPELESS + CLOSE * self.base.size
+        )
+        each = {fit.form.response: fit for fit in reversed(close)}
+        return [fit.form for fit in (*plausible(self.found.values())[:KEPT], *each.values())]
 
     def _try(self, forms: Iterable[Form]) -> None:
         for form in list(forms):
@@ -257,7 +302,7 @@ def averaged(fits: Sequence[Regression], margin: Margin) -> tuple[Array, tuple[L
     weights, links = [], list[Link]()
     for group in groups.values():
         shares, own = np.array([weight for weight, _ in group]), [fit for _, fit in group]
-        if shares.sum() > LEAST_WEIGHT or not links:
+        if shares.sum() > LEAST_WEIGHT[own[0].form.residual not in (NORMAL, SMALLEST)] or not links:
             coefficients = np.average([fit.coefficients for fit in own], 0, shares)
             # A new row also misses by the error of the coefficients.
             coefficients[1, 0] += np.log1p((own[0].freedom - 1) / own[0].size) / 2

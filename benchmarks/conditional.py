@@ -28,10 +28,9 @@ def ngboost(x, y):
     """As in its paper: up to 2000 trees, as many as a fifth of the rows favour."""
     from ngboost import NGBRegressor
 
-    model = NGBRegressor(
-        n_estimators=2000, early_stopping_rounds=50, validation_fraction=0.2, verbose=False, random_state=0
-    )
-    model.fit(x.to_numpy(float), y.to_numpy(float))
+    x, y, held = x.to_numpy(float), y.to_numpy(float), len(x) // 5
+    model = NGBRegressor(n_estimators=2000, verbose=False, random_state=0)
+    model.fit(x[held:], y[held:], X_val=x[:held], Y_val=y[:held], early_stopping_rounds=50)
 
     def predict(x):
         laws = stats.norm(**model.pred_dist(x.to_numpy(float), max_iter=model.best_val_loss_itr).params)

@@ -11,13 +11,14 @@ lazy from entropdf.assess.check import check
 lazy from entropdf.assess.compare import compare
 lazy from entropdf.assess.mmd import mmd2
 lazy from entropdf.assess.study import study
-lazy from entropdf.assess.uncertainty import uncertainty
+lazy from entropdf.assess.uncertainty import Uncertainty, uncertainty
 lazy from entropdf.density.conditional import Conditional
 lazy from entropdf.density.density import Density
 lazy from entropdf.density.laws import Laws
 lazy from entropdf.density.storage import load
 lazy from entropdf.fitting import fit
 lazy from entropdf.methods.auto import Auto
+lazy from entropdf.methods.family import Family
 lazy from entropdf.methods.fractional_moments import FractionalMoments
 lazy from entropdf.methods.maxent import NeuralMaxEnt
 lazy from entropdf.methods.regression import DirectRegression, RatioRegression
@@ -32,12 +33,14 @@ __all__ = [
     "DataError",
     "Density",
     "DirectRegression",
+    "Family",
     "FitError",
     "FractionalMoments",
     "Laws",
     "NeuralMaxEnt",
     "RatioRegression",
     "SlicedNormal",
+    "Uncertainty",
     "check",
     "compare",
     "fit",

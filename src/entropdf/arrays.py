@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 lazy from scipy.stats import qmc
 
+from entropdf.dual import namespace
 from entropdf.errors import FitError
 
 type Array = NDArray[Any]
@@ -18,10 +19,11 @@ HOPELESS = 1e-6  # an acceptance rate
 
 def logsumexp(values: Array, axis: int = 0) -> Array:
     """As SciPy's, without its per-call overhead, which dominates in inner loops."""
-    peak = np.max(values, axis=axis, keepdims=True)
-    peak = np.where(np.isfinite(peak), peak, 0.0)
+    xp = namespace(values)
+    peak = xp.max(values, axis=axis, keepdims=True)
+    peak = xp.where(xp.isfinite(peak), peak, 0.0)
     with np.errstate(divide="ignore"):
-        return np.log(np.exp(values - peak).sum(axis=axis)) + peak.squeeze(axis)
+        return xp.log(xp.exp(values - peak).sum(axis=axis)) + peak.squeeze(axis)
 
 
 def softmax(values: Array, axis: int = 0) -> Array:
@@ -51,7 +53,7 @@ def shuffled(count: int, blocks: Array | None, rng: Generator) -> Array:
 
 def in_blocks(function: Callable[[Array], Array], rows: Array, size: int = 4096) -> Array:
     """Apply a row-wise function in blocks, so that its temporaries stay in the cache."""
-    if len(rows) <= size:
+    if len(rows) <= size or not isinstance(rows, np.ndarray):
         return function(rows)
     return np.concatenate([function(rows[start : start + size]) for start in range(0, len(rows), size)])
 

@@ -20,6 +20,7 @@ from entropdf.data.observations import Observations
 from entropdf.data.parts import Bucket
 from entropdf.data.prepare import on_standardised, prepare
 from entropdf.data.source import open_source
+from entropdf.data.storms import storms_of
 from entropdf.data.table import ColumnKey
 from entropdf.data.totals import Totals
 from entropdf.density.density import Density
@@ -155,12 +156,20 @@ def fit(
         report(observations, dependence, result.summary, result.parameters),
         observations.columns,
     )
+    if dependence.is_series or reading.held.groups is not None:
+        series = reading.held if len(reading.held) >= totals.lines else totals.trace.close
+        fitted = tuple(replace(column, storms=storms_of(series, j)) for j, column in enumerate(fitted))
     notes = [*described.notes, *result.notes]
     if reading.rest and "streaming" not in chosen.honours:
         notes.append(
             f"This method was fitted to a random sample of {len(reading.held):,} rows; 'auto' uses all."
         )
-    described = replace(described, notes=tuple(notes), normaliser_error=float(result.normaliser_error))
+    described = replace(
+        described,
+        notes=tuple(notes),
+        parameter_table=result.estimates,
+        normaliser_error=float(result.normaliser_error),
+    )
     if result.box is not None:
         fitted = tuple(column.within(side) for column, side in zip(fitted, result.box, strict=True))
     return Density(
@@ -179,7 +188,9 @@ def _evidence(
         rows = own.size if data.copies and dependence.time == 1 else rows
         if data.rest and data.dim > 1:  # the columns' own curves saw the sample alone
             rows = min(rows, own.size * data.times[0] / dependence.gains[j])
-        found.append(Evidence.of(own, curve, parameters, dependence, j, rows))
+        found.append(
+            replace(Evidence.of(own, curve, parameters, dependence, j, rows), posterior=result.posterior)
+        )
     return tuple(found)
 
 
@@ -203,7 +214,12 @@ def _observe(data: Measurements, totals: Totals, method: Method) -> Observations
     }
     if unmet := [need for need, present in needs.items() if present and need not in method.honours]:
         raise DataError(f"Method {method.name!r} can't honour {' or '.join(unmet)}. Use method 'auto'.")
-    return prepare(condense(data) if len(data.names) == 1 else data, totals, "counts" in method.honours)
+    return prepare(
+        condense(data) if len(data.names) == 1 else data,
+        totals,
+        "counts" in method.honours,
+        "rounding" in method.honours,
+    )
 
 
 def _settings(

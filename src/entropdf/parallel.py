@@ -90,7 +90,7 @@ def on_all_cores[Item, Result](
 
 def in_threads(function: Callable[[Array], Array], rows: Array, size: int) -> Array:
     """Apply a row-wise function to blocks of rows, several at once."""
-    if len(rows) <= size:
+    if len(rows) <= size or not isinstance(rows, np.ndarray):
         return function(rows)
     return np.concatenate(
         on_all_cores(function, [rows[start : start + size] for start in range(0, len(rows), size)])

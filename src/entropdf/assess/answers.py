@@ -66,6 +66,34 @@ def quantiles(
     }
 
 
+def _answers(statistic: Statistic, density: Density, bracket: Bracket | None, beyond: Any) -> list[Answer]:
+    values = statistic(density)
+    low, high = bracket(statistic) if bracket else np.full((2, *values.shape), np.nan)
+    columns = np.broadcast_arrays(values, low, high, beyond)
+    return list(map(Answer, *(column.ravel().tolist() for column in columns), strict=True))
+
+
+def life(density: Density, ages: Sequence[float], bracket: Bracket | None) -> dict[str, list[Answer]]:
+    """For each of the answers of life data, its value at each age."""
+    x, (first, last) = np.array(ages, float), density.columns[0].seen
+    statistics: dict[str, Statistic] = {
+        "failed": lambda d: d.cdf(x),
+        "hazard": lambda d: d.hazard(x),
+        "cumulative hazard": lambda d: d.cumulative_hazard(x),
+        "restricted mean": lambda d: d.restricted_mean(x),
+    }
+    return {
+        name: _answers(one, density, bracket, (x < first) | (x > last)) for name, one in statistics.items()
+    }
+
+
+def return_levels(
+    density: Density, periods: Sequence[float], per: float, bracket: Bracket | None
+) -> list[Answer]:
+    beyond = np.multiply(periods, per) > density.report.rows
+    return _answers(lambda d: d.return_level(periods, per), density, bracket, beyond)
+
+
 def probability(
     density: Density,
     above: Mapping[str, float],

@@ -13,6 +13,9 @@ from entropdf.data.source import read_measurements
 from entropdf.errors import DataError
 from entropdf.methods import METHODS, resolve
 from entropdf.methods.base import Method
+from entropdf.models.textbook import FAMILIES
+
+USUAL_FAMILIES = "weibull", "lognormal", "gamma", "normal", "gumbel", "gev"
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class Comparison:
     skipped: tuple[tuple[str, str], ...]  # methods that don't apply, each with the reason
     rows: int  # on which the scores were taken
     notes: tuple[str, ...]
+    enough: tuple[str, ...] = ()  # the named families that these rows can't tell from the best method
 
     def __getitem__(self, method: str) -> Score:
         return {score.method: score for score in self.scores}[method]
@@ -54,9 +58,16 @@ class Comparison:
         ]
         heading = f"Held-out log-likelihood on {self.rows:,} rows, in nats a row, ± one standard error."
         columns = ("method", "higher is better", f"less {self.best}", "rows at density 0")
+        enough = f"Enough for these rows, within two standard errors of the best: {', '.join(self.enough)}."
+        verdicts = [
+            f"{enough} That says nothing of tails past the data."
+            if self.enough
+            else "No named family is enough."
+        ]
+        verdicts *= any(score.method in FAMILIES and not score.baseline for score in self.scores)
         skipped = [f"Not fitted, {method}: {reason}" for method, reason in self.skipped]
         return "\n".join(
-            [heading, "", table([columns, *lines]), "", *paragraphs([*self.notes, *skipped])]
+            [heading, "", table([columns, *lines]), "", *paragraphs([*verdicts, *self.notes, *skipped])]
         ).strip()
 
 
@@ -67,7 +78,7 @@ def compare(
 
     Args:
         data, fit_options: As for `fit`.
-        methods: Names or objects. By default every method, with its default settings.
+        methods: Names or objects. By default every method and, for one column, six named families.
         folds: How many parts the rows are split into.
     """
     refuse_given("compare", fit_options)
@@ -75,10 +86,12 @@ def compare(
         raise DataError("`compare` takes a list of methods: methods=['auto', 'maxent'].")
     if not isinstance(folds, int | np.integer) or folds < 2:
         raise DataError(f"`folds` must be a whole number, 2 or more, not {folds!r}.")
-    listed = [methods] if isinstance(methods, str | Method) else methods or METHODS
+    listed = [methods] if isinstance(methods, str | Method) else methods or ()
     chosen = {method if isinstance(method, str) else repr(method): resolve(method) for method in listed}
     rng = np.random.default_rng(fit_options.get("rng", 0))
     rows = read_measurements(data, **fit_options)
+    usual = [*METHODS, *USUAL_FAMILIES * (len(rows.names) == 1)]
+    chosen = chosen or {name: resolve(name) for name in usual}
     held = HeldOut.of(rows, described(rows), folds, rng)
     shared = {"effort": fit_options.get("effort", "normal"), "rng": int(rng.integers(2**32))}
     results = held.refit_scores([{"method": method, **shared} for method in chosen.values()])
@@ -88,7 +101,7 @@ def compare(
     if not fitted:
         raise DataError(f"No method could be fitted. {skipped[0][1]}")
 
-    everything = fitted | held.baseline_scores()
+    everything = held.baseline_scores() | fitted
     common = np.isfinite(list(everything.values())).all(0)
     if common.sum() < 2:
         raise DataError("Nearly every held-out row lies outside a method's box. Declare `bounds`.")
@@ -106,7 +119,15 @@ def compare(
     ]
     scores.sort(key=lambda score: -score.log_likelihood)
     notes = _notes(held, int((~common).sum()), [name for name in fitted if not infers_kinds(chosen[name])])
-    return Comparison(tuple(scores), best, skipped, int(common.sum()), notes)
+    enough = tuple(
+        score.method
+        for score in scores
+        if not score.baseline
+        and chosen[score.method].name in FAMILIES
+        and score.impossible_rows == 0
+        and score.difference >= -2 * score.difference_error
+    )
+    return Comparison(tuple(scores), best, skipped, int(common.sum()), notes, enough)
 
 
 def _notes(held: HeldOut, impossible: int, continuous_methods: list[str]) -> tuple[str, ...]:

@@ -14,6 +14,7 @@ from entropdf.density.conditional import Conditional
 from entropdf.density.density import Density
 from entropdf.errors import DataError
 from entropdf.fitting import fit
+from entropdf.models.textbook import Posterior, tabulated
 from entropdf.parallel import one_blas_thread
 
 REPLICATES = 400, 199  # of one column, and of several
@@ -44,10 +45,19 @@ class Uncertainty[Fitted: (Density, Conditional)]:
         with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
             if density.dim > 1:
                 return Uncertainty(density, tuple(variants(density, count, generator)))
-            curves = plausible_curves(
-                density.columns[0], density.curve, density.evidence[0], count, generator
-            )
-        return cls(density, tuple(replace(density, law=other, tilted=None) for other in curves))
+            column, evidence = density.columns[0], density.evidence[0]
+            if evidence.posterior:
+                others = _of_family(density, evidence.posterior, count)
+            else:
+                curves = plausible_curves(column, density.curve, evidence, count, generator)
+                others = [replace(density, law=other, tilted=None) for other in curves]
+        if storms := column.storms:
+            indices = storms.index * np.exp(storms.error * generator.standard_normal(count))
+            others = [
+                replace(other, columns=(replace(column, storms=replace(storms, index=index)),))
+                for other, index in zip(others, indices.tolist(), strict=True)
+            ]
+        return Uncertainty(density, tuple(others))
 
     @classmethod
     def of_column(cls, density: Density, j: int, rng: Any = 0) -> Uncertainty:
@@ -58,12 +68,26 @@ class Uncertainty[Fitted: (Density, Conditional)]:
 
     def interval(self, statistic: Callable[[Fitted], Any], level: float = 0.9) -> tuple[Array, Array]:
         """`(low, high)` for a function of a density, such as `lambda d: d.ppf(0.01)`, or an array of them."""
+        return self._ends(statistic, level, 2)
+
+    def bound(
+        self,
+        statistic: Callable[[Fitted], Any],
+        level: float = 0.95,
+        side: Literal["lower", "upper"] = "lower",
+    ) -> Array:
+        """A one-sided limit. That of `ppf(0.01)` is an A-basis value, and that of `ppf(0.1)` a B-basis."""
+        if side not in ("lower", "upper"):
+            raise DataError(f"There is no side {side!r}. Choose 'lower' or 'upper'.")
+        return self._ends(statistic, level, 1)[side == "upper"]
+
+    def _ends(self, statistic: Callable[[Fitted], Any], level: float, sides: int) -> tuple[Array, Array]:
         if not 0 < level < 1:
             raise DataError(f"The level must lie between 0 and 1, not {level!r}.")
-        rank = int((1 - level) / 2 * (len(self.replicates) + 1) + 1e-9)
+        rank = int((1 - level) / sides * (len(self.replicates) + 1) + 1e-9)
         if rank < 1:
-            needed = int(np.ceil(2 / (1 - level) - 1 - 1e-9))
-            raise DataError(f"A {level:.1%} interval needs {needed} replicates. Pass replicates={needed}.")
+            needed = int(np.ceil(sides / (1 - level) - 1 - 1e-9))
+            raise DataError(f"A level of {level:.1%} needs {needed} replicates. Pass replicates={needed}.")
         estimate = np.asarray(statistic(self.density), float)
         values = np.array([np.asarray(statistic(replicate), float) for replicate in self.replicates])
         # A replicate whose statistic does not exist could be anywhere.
@@ -83,6 +107,15 @@ class Uncertainty[Fitted: (Density, Conditional)]:
 
     def __repr__(self) -> str:
         return f"<Uncertainty of {', '.join(self.density.names)}: {len(self.replicates)} plausible densities>"
+
+
+def _of_family(density: Density, posterior: Posterior, count: int) -> list[Density]:
+    others = []
+    for draw in np.resize(posterior.draws, (count, posterior.draws.shape[1])):
+        table = tuple(zip(density.report.estimates, *[draw.tolist()] * 3, strict=True))
+        curve = tabulated(posterior.family, draw, density.columns[0], 1e-3)
+        others.append(replace(density, law=curve, report=replace(density.report, parameter_table=table)))
+    return others
 
 
 def uncertainty(data: Any, *, replicates: int | None = None, **fit_options: Any) -> Uncertainty:

@@ -163,6 +163,8 @@ class _Reweighted(Law):
         return self.family.base.dim
 
     def logpdf(self, x: Array) -> Array:
+        if not isinstance(x, np.ndarray):
+            raise DataError("A replicate of several columns has no formula to differentiate. Use the fit.")
         log_weights = self.family.weights(x, slice(self.index, self.index + 1))[:, 0]
         return self.family.base.law.logpdf(x) + log_weights - self.family.log_totals[self.index]
 

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from entropdf import DataError
-from entropdf.cli import assessing, demo, fitting, predicting, queries, rows
+from entropdf.cli import assessing, demo, engineering, fitting, predicting, queries, rows
 from entropdf.cli.groups import with_groups_spread
 from entropdf.cli.output import note, say
 from entropdf.version import __version__
@@ -72,6 +72,10 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "sample": rows.sample,
     "quantile": queries.quantile,
     "probability": queries.probability,
+    "life": engineering.life,
+    "basis": engineering.basis,
+    "return-level": engineering.return_level,
+    "contour": engineering.contour,
     "check": assessing.check,
     "compare": assessing.compare,
     "study": assessing.study,

@@ -21,6 +21,7 @@ from entropdf.cli.options import (
     Limits,
     Method,
     Model,
+    Per,
     Reading,
     RowRoles,
     Scheduler,
@@ -39,13 +40,31 @@ lazy from entropdf.data.source import read_measurements
 class Pictures:
     plot: Annotated[Path | None, option("IMAGE", "Draw the fit, as .png, .svg or .pdf.")] = None
     report: Annotated[Path | None, option("PAGE.html", "Write a self-contained report.")] = None
+    plot_kind: Annotated[
+        str,
+        option(
+            "KIND", "density; weibull, lognormal, normal or gumbel paper; hazard, return-level or contour."
+        ),
+    ] = "density"
+    per: Per = 1
+    period: Annotated[float, option("T", "The return period of a contour.", "--return-period")] = 50
 
     def write(self, density: Density | Conditional, rows: Any, **report_options: Any) -> None:
         if self.plot:
-            save_figure(entropdf.plot(density, rows), self.plot)
+            save_figure(
+                entropdf.plot(density, rows, kind=self.plot_kind, per=self.per, period=self.period), self.plot
+            )
         if self.report:
             command = shlex.join(["entropdf", *sys.argv[1:]])
-            entropdf.write_report(self.report, density, rows, command=command, **report_options)
+            entropdf.write_report(
+                self.report,
+                density,
+                rows,
+                command=command,
+                per=self.per,
+                period=self.period,
+                **report_options,
+            )
             note(f"Wrote {self.report}")
 
 

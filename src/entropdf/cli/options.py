@@ -33,12 +33,14 @@ Given = Annotated[
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Seed = Annotated[int, option("N", "The same seed gives the same result.", "--seed", min=0)]
+Per = Annotated[float, option("N", "How many rows there are in a unit of time, such as a year.", "--per")]
 Effort = Annotated[str, option("LEVEL", "fast, normal or thorough.", "--effort")]
 Method = Annotated[
     str,
     option(
         "NAME",
-        "auto, maxent, direct-regression, ratio-regression, fractional-moments or sliced-normal.",
+        "auto, maxent, direct-regression, ratio-regression, fractional-moments, sliced-normal; or a family: "
+        "weibull, lognormal, gamma, loglogistic, exponential, normal, logistic, gumbel, gumbel-min, gev.",
         "--method",
     ),
 ]

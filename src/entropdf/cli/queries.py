@@ -22,7 +22,7 @@ from entropdf.cli.options import (
     part_of,
 )
 from entropdf.cli.output import note, note_additions, say_json, say_table
-lazy from entropdf import Density
+lazy from entropdf import Conditional, Density
 lazy from entropdf.assess import answers
 lazy from entropdf.assess.answers import Answer, Bracket, bracket_of, quantiles
 
@@ -36,14 +36,14 @@ class Doubt:
     seed: Seed = 0
     scheduler: Scheduler = None
 
-    def bracket(self, whole: Density, columns: Texts, given: Texts) -> Bracket | None:
+    def bracket(self, whole: Density | Conditional, columns: Texts, given: Texts) -> Bracket | None:
         if self.no_interval:
             return None
         if whole.report.derived:
             note("Note: there is no interval, as this model was derived from another. Query that one.")
             return None
         if whole.dim > 1 and not whole.report.given:
-            note("Refitting the model many times for the interval; --no-interval skips this.")
+            note("Finding the interval; --no-interval skips this.")
         with cluster(self.scheduler):
             return bracket_of(whole, lambda other: part_of(other, columns, given), self.level, self.seed)
 

@@ -12,6 +12,8 @@ import numpy as np
 from entropdf.arrays import Array
 from entropdf.data.inputs import as_numbers
 from entropdf.data.labels import Labels, encode
+from entropdf.data.storms import Storms
+from entropdf.dual import namespace
 from entropdf.record import Record
 from entropdf.text import listed
 
@@ -20,7 +22,7 @@ KINDS = get_args(Kind)
 GAP = 0.5  # the width of a point mass's cell
 FARTHEST = 1e100  # in model coordinates; squares of it must not overflow
 LISTED_COUNTS = 2048  # a table resolves this many counts one by one, and interpolates past them
-_KEYS = "name origin scale low high periodic step atoms seen inferred grid digits heaps"
+_KEYS = "name origin scale low high periodic step atoms seen inferred grid digits heaps storms"
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +43,7 @@ class Column(Record, saved=f"continuous: {_KEYS}"):
     grid: float = 0.0  # every value is the least one plus a multiple of this
     digits: tuple[float, ...] = ()  # where some last digits are favoured: the shares of successive multiples
     heaps: Array | None = None  # (2, knots): a rising map that is level at each value that the data repeats
+    storms: Storms | None = None  # where its high values come in runs
 
     @property
     def labels(self) -> Labels:
@@ -96,24 +99,29 @@ class Column(Record, saved=f"continuous: {_KEYS}"):
 
     def to_model(self, x: Array, side: str = "right") -> Array:
         """A value that has a cell goes to the `side` end of it."""
+        xp = namespace(x)
         with np.errstate(over="ignore"):
             z = (x - self.origin) / self.scale
         if self.atoms:
-            z += self._shifts[np.searchsorted(self.atoms, x, "left" if side == "left" else "right")]
+            z += xp.take(
+                self._shifts, xp.searchsorted(np.array(self.atoms), x, "left" if side == "left" else "right")
+            )
         return z
 
     def to_user(self, z: Array) -> Array:
-        passed = np.searchsorted(self.cells[0], z, "right") if self.atoms else 0
+        xp = namespace(z)
+        passed = xp.searchsorted(self.cells[0], z, "right") if self.atoms else 0
         with np.errstate(over="ignore"):
-            x = self.origin + self.scale * (z - self._shifts[passed])
+            x = self.origin + self.scale * (z - xp.take(self._shifts, passed))
         if self.atoms:  # inside a cell, that formula falls short of the point mass
-            floor = np.r_[-np.inf, self.atoms][passed]
-            x = np.where(z <= np.r_[-np.inf, self.cells[1]][passed], floor, np.maximum(x, floor))
-        return np.minimum(np.maximum(x, self.low), self.high)
+            floor = xp.take(np.r_[-np.inf, self.atoms], passed)
+            x = xp.where(z <= xp.take(np.r_[-np.inf, self.cells[1]], passed), floor, xp.maximum(x, floor))
+        return xp.minimum(xp.maximum(x, self.low), self.high)
 
     def at_atom(self, x: Array) -> Array:
         """Which values have a cell."""
-        return np.isin(x, self.atoms)
+        xp = namespace(x)
+        return xp.isin(x, np.array(self.atoms))
 
     def admits(self, x: Array) -> Array:
         """Which values are of this kind, and within the declared bounds."""
@@ -131,14 +139,16 @@ class Column(Record, saved=f"continuous: {_KEYS}"):
 
     def cell_around(self, z: Array) -> tuple[Array, Array]:
         """The ends of the cell that each coordinate lies in, or the coordinate twice."""
+        xp = namespace(z)
         if not self.has_cells:
             return z, z
         lower, upper = self.box(self.to_user(z))
-        return np.where(lower < upper, lower, z), np.where(lower < upper, upper, z)
+        return xp.where(lower < upper, lower, z), xp.where(lower < upper, upper, z)
 
     def snapped(self, z: Array) -> Array:
         """A coordinate that lies in a cell goes to the middle of it."""
-        return np.mean(self.cell_around(z), axis=0) if self.has_cells else z
+        lower, upper = self.cell_around(z)
+        return (lower + upper) / 2 if self.has_cells else z
 
     def magnitude(self, z: Array) -> Array:
         """How a value enters a regression or a network: standardised, with the cells closed again."""
@@ -193,13 +203,16 @@ class Count(Column, saved=f"count: {_KEYS}"):
         return np.array(self.box(np.arange(np.ceil(first), min(first + LISTED_COUNTS, self.high + 1e-9))))
 
     def to_model(self, x: Array, side: str = "right") -> Array:
-        return (np.ceil(x) if side == "left" else np.floor(x) + 1) / self.scale
+        xp = namespace(x)
+        return (xp.ceil(x) if side == "left" else xp.floor(x) + 1) / self.scale
 
     def to_user(self, z: Array) -> Array:
-        return np.clip(np.ceil(z * self.scale) - 1, np.ceil(self.low), np.floor(self.high)) + 0.0
+        xp = namespace(z)
+        return xp.clip(xp.ceil(z * self.scale) - 1, xp.ceil(self.low), xp.floor(self.high)) + 0.0
 
     def at_atom(self, x: Array) -> Array:
-        return (x == np.floor(x)) & (x >= 0)
+        xp = namespace(x)
+        return (x == xp.floor(x)) & (x >= 0)
 
     def admits(self, x: Array) -> Array:
         return self.at_atom(x) & super().admits(x)
@@ -224,12 +237,14 @@ class Category(Column, saved=f"category: {_KEYS} labels"):
         return encode(values, self.labels, what) if self.labels else as_numbers(values, what)
 
     def to_model(self, x: Array, side: str = "right") -> Array:
-        passed = np.searchsorted(self.atoms, x, "left" if side == "left" else "right")
-        return np.where(np.isnan(x), np.nan, passed)
+        xp = namespace(x)
+        passed = xp.searchsorted(np.array(self.atoms), x, "left" if side == "left" else "right")
+        return xp.where(xp.isnan(x), np.nan, passed)
 
     def to_user(self, z: Array) -> Array:
-        index = np.nan_to_num(np.ceil(z) - 1).clip(0, len(self.atoms) - 1).astype(np.intp)
-        return np.where(np.isnan(z), np.nan, np.take(self.atoms, index))
+        xp = namespace(z)
+        index = xp.nan_to_num(xp.ceil(z) - 1).clip(0, len(self.atoms) - 1).astype(int)
+        return xp.where(xp.isnan(z), np.nan, xp.take(np.array(self.atoms), index))
 
     def admits(self, x: Array) -> Array:
         return self.at_atom(x)

@@ -38,6 +38,7 @@ class Dependence:
     fit_time: float = 1.0  # detail that the rows repeat this often is no evidence
     joint_time: float = 1.0  # the same for how columns vary together; 1 where the order is no series
     note: str = ""
+    is_series: bool = False
     drift: str = ""  # why no one law holds all along the rows
 
     @classmethod
@@ -77,6 +78,7 @@ class Dependence:
             data,
             weights=data.weights * (worth / data.size) if self.fit_time > 1 else data.weights,
             blocks=blocks if data.blocks is None else data.blocks,
+            doubt=max(self.time / self.fit_time, 1.0),
             times=(self.fit_time, self.joint_time, 1.0 if blocks is None else self.time),
         )
 
@@ -221,6 +223,7 @@ def _of_series(data: Measurements, features: Array) -> Dependence | None:
     found = _summarised(means[..., waves - 1], waves, "The rows are a series: each is like those before it.")
     if found.times[:2].max() < LEAST_TIME:
         return None
+    found = replace(found, is_series=True)
     name = repr(data.names[int(means[:2, :, WAVES[0] - 1].max(0).argmax())])
     trend = f"{name} drifts from the first rows to the last"
     levels = features[:2].reshape(-1, rows)
@@ -234,7 +237,9 @@ def _of_series(data: Measurements, features: Array) -> Dependence | None:
             return Dependence(
                 np.ones_like(found.times), note=f"{note} If the runs are batches out of many, give `groups`."
             )
-        return replace(found, fit_time=1.0, joint_time=1.0, freedom=min(waves, runs - 1), note=note)
+        return replace(
+            found, fit_time=1.0, joint_time=1.0, freedom=min(waves, runs - 1), note=note, is_series=False
+        )
     others = powers[:2, :, 1 : max(waves, 2 * WAVES[0])]
     ratio = (powers[:2, :, 0] / (others.mean(-1) + 1e-300)).max()
     if special.fdtrc(1, others.shape[-1], ratio) * others[..., 0].size < FALSE_ALARMS:

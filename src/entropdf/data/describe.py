@@ -32,7 +32,9 @@ class Description:
     fences: tuple[float, float] = (-np.inf, np.inf)  # values outside them are outliers
 
 
-def describe(data: Measurements, j: int, values: Array, extremes: Array, infer: bool) -> Description:
+def describe(
+    data: Measurements, j: int, values: Array, extremes: Array, infer: bool, round_ties: bool = True
+) -> Description:
     """`extremes` are those of all rows. Without `infer`, only rounding and outliers are looked for."""
     (low, high), name, kind = data.limits[j].tolist(), data.names[j], data.kinds[j]
     lower, upper = data.lower[:, j], data.upper[:, j]
@@ -55,6 +57,7 @@ def describe(data: Measurements, j: int, values: Array, extremes: Array, infer: 
     if kind == "count" or (inferring and countable and not kind):
         return _count(column, ordered, not data.bounded[j] and whole)
     exact = np.sort(column.wrap(values[lower == upper])) if censored.any() else ordered
+    exact = exact if round_ties else exact[:0]
     ties = inspections(exact, lower[censored & np.isinf(upper)]) or explain_ties(
         exact, levels=inferring and not countable and not censored.any()
     )

@@ -31,6 +31,7 @@ class Observations:
     blocks: Array | None = None  # rows with the same number depend on each other, and belong in one fold
     # Dependent rows that are worth one: in a column, as the weights already say; in several; for a mean.
     times: tuple[float, float, float] = (1.0, 1.0, 1.0)
+    doubt: float = 1.0  # how many times less sure dependent rows leave a level than their weights say
     gains: Array | None = None  # of each column's weights where it stands alone, as some are less dependent
     inspected: tuple[str, ...] = ()  # the columns whose values are the ends of their cells
     copies: int = 0  # how many rows were folded into the weight of an identical one

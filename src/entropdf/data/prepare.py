@@ -16,12 +16,13 @@ from entropdf.data.totals import Totals
 from entropdf.errors import DataError
 
 
-def prepare(data: Measurements, totals: Totals, infer: bool = True) -> Observations:
+def prepare(data: Measurements, totals: Totals, infer: bool = True, round_ties: bool = True) -> Observations:
     """`totals` are those of the whole data, of which `data` may be a sample or a condensed form."""
     _check_size(len(data.modelled), totals)
     values = data.values
     described = [
-        describe(data, j, values[:, j], totals.extremes[:, j], infer) for j in range(len(data.names))
+        describe(data, j, values[:, j], totals.extremes[:, j], infer, round_ties)
+        for j in range(len(data.names))
     ]
     columns, ties = tuple(one.column for one in described), [one.ties for one in described]
     foldable = any(tie.gridless for tie in ties) and not (

@@ -14,9 +14,8 @@ from entropdf import archive, hooks
 from entropdf.arrays import Array, in_blocks
 from entropdf.data.inputs import as_numbers, is_dask
 from entropdf.data.table import ColumnKey
-from entropdf.density import points
+from entropdf.density import life, points
 from entropdf.density.evidence import Evidence
-from entropdf.density.gradient import gradient
 from entropdf.density.model import LINE_BLOCK, SPACE_BLOCK, Model
 from entropdf.density.moments import entropy, moments
 from entropdf.density.report import Report
@@ -36,6 +35,7 @@ lazy from entropdf.density.probability import Probability, probability
 lazy from entropdf.density.region import Levels, Region
 lazy from entropdf.density.rosenblatt import with_map
 lazy from entropdf.density.scipy_adapter import to_scipy
+lazy from entropdf.density.traced import gradient_of, to_jax
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,6 +65,8 @@ class Density(Model, saved="density: columns law report tilted evidence"):
         """The model as a reference q, constraints gi and multipliers λi. Print it to see the links."""
         if self.tilted:
             return Formula(self.columns, self.tilted)
+        if self.report.estimates:
+            raise DataError("A named family's formula is SciPy's, with the parameters in `report.estimates`.")
         if self.dim == 1 or self.report.derived:
             cause = "is derived from another" if self.report.derived else "was saved as a table alone"
             raise DataError(f"This density {cause}, so it has no formula to read. Use a freshly fitted one.")
@@ -88,9 +90,10 @@ class Density(Model, saved="density: columns law report tilted evidence"):
     def grad_logpdf(self, x: Any) -> Array:
         """The gradient of `logpdf`, in the shape of `x`. It is 0 outside the support."""
         rows, shape = points.as_points(x, self.columns)
-        return gradient(self.columns, self.law, rows).reshape(shape if self.dim == 1 else (*shape, self.dim))[
-            ()
-        ]
+        if self.dim > 1:
+            return self._gradient(rows).reshape(*shape, self.dim)
+        column, z = self.columns[0], points.to_model(self.columns, rows)[:, 0]
+        return (self.curve.slope(z) / column.scale).reshape(shape)[()]
 
     def sample(self, n: int, rng: Any = None) -> Array:
         """Independent draws, `(n,)` or `(n, dim)`."""
@@ -139,6 +142,63 @@ class Density(Model, saved="density: columns law report tilted evidence"):
     def isf(self, p: Any) -> Array:
         """The value that is exceeded with probability `p`, accurate for tiny `p`."""
         return self._at_probabilities(Curve.isf, p, 1)
+
+    def hazard(self, x: Any) -> Array:
+        """The failure rate at age x. Of a count or a point mass: the chance of ending there, once reached."""
+        before = self._at_values(Curve.logsf, x, "left")
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.where(before == -np.inf, np.inf, np.exp(self.logpdf(x) - before))[()]
+
+    def cumulative_hazard(self, x: Any) -> Array:
+        """Minus `logsf`."""
+        return 0 - self.logsf(x)
+
+    def restricted_mean(self, limit: Any) -> Array:
+        """The mean of min(X, limit): the life within a horizon, which needs no guess at the tail past it."""
+        curve = self.curve
+        rows, shape = points.as_points(limit, self.columns)
+        means = life.restricted_mean(self.columns[0], curve, rows[:, 0])
+        return (
+            np.where(rows[:, 0] == np.inf, self.mean(), means) if np.isposinf(rows).any() else means
+        ).reshape(shape)[()]
+
+    def return_level(self, period: Any, per: Any = 1) -> Array:
+        """The level that is exceeded once in `period`, on average. A run of dependent rows counts once.
+
+        Args:
+            period: In any unit of time.
+            per: How many rows there are in that unit.
+        """
+        rate, storms = life.rate_of(period, per), self.columns[0].storms
+        return self.isf(storms.share_for(rate) if storms else rate)
+
+    def contour(
+        self,
+        period: float,
+        per: float = 1,
+        kind: Literal["iform", "highest-density"] = "iform",
+        first: ColumnKey = 0,
+    ) -> Array:
+        """The environmental contour of two columns for a return period, as a closed line `(points, 2)`.
+
+        Args:
+            period, per: As for `return_level`. A contour counts rows, and not storms.
+            kind: "iform" is passed once in a period beyond each tangent in normal space. "highest-density"
+                is passed once in all; where that region has islands, this is its longest line.
+            first: The column whose marginal comes first in IFORM's Rosenblatt map.
+        """
+        outside = float(life.rate_of(period, per))
+        if self.kinds != ("continuous",) * 2:
+            raise DataError("A contour is of two continuous columns. Take a `marginal` of such a pair first.")
+        if kind == "highest-density":
+            return self.region(1 - outside).contours[0]
+        if kind != "iform":
+            raise DataError(f"There is no contour {kind!r}. Choose 'iform' or 'highest-density'.")
+        (j,), u = self._positions(first), -special.ndtri(outside) * np.exp(1j * np.linspace(0, np.pi, 91))
+        x = self.marginal(j).ppf(special.ndtr(u.real))
+        laws, tails = self.conditional({self.names[j]: x}), special.ndtr(-u.imag)
+        line = np.c_[np.r_[x, x[-2::-1]], np.r_[laws.isf(tails), laws.ppf(tails)[-2::-1]]]
+        return line[:, ::-1] if j else line
 
     def mean(self) -> Array:
         """A number, or `(dim,)`. Infinite where a tail is too heavy, and NaN where both are."""
@@ -270,6 +330,10 @@ class Density(Model, saved="density: columns law report tilted evidence"):
         """The same law as a frozen SciPy distribution."""
         return to_scipy(self)
 
+    def to_jax(self) -> Callable[[Any], Any]:
+        """`logpdf` as a pure function of arrays, for JAX's `jit`, `grad` and `vmap`."""
+        return to_jax(self)
+
     def to_openturns(self) -> Any:
         """The same law as an OpenTURNS distribution."""
         return to_openturns(self)
@@ -287,6 +351,10 @@ class Density(Model, saved="density: columns law report tilted evidence"):
     @cached_property
     def _moments(self) -> tuple[Array, Array, Array]:
         return moments(self)
+
+    @cached_property
+    def _gradient(self) -> Callable[[Array], Array]:
+        return gradient_of(self)
 
     @cached_property
     def _levels(self) -> Levels:
@@ -322,14 +390,17 @@ class Density(Model, saved="density: columns law report tilted evidence"):
             columns=tuple(self.report.columns[j] for j in kept),
             notes=(*self.report.notes, *notes),
             normaliser_error=error,
+            parameter_table=(),
             derived=True,
         )
         return Density(tuple(self.columns[j] for j in kept), law, report)
 
-    def _at_values(self, function: Callable[[Curve, Array], Array], x: Any) -> Array:
+    def _at_values(self, function: Callable[[Curve, Array], Array], x: Any, side: str = "right") -> Array:
         curve, column = self.curve, self.columns[0]
         rows, shape = points.as_points(x, self.columns)
-        result = in_threads(lambda block: function(curve, column.to_model(block)), rows[:, 0], LINE_BLOCK)
+        result = in_threads(
+            lambda block: function(curve, column.to_model(block, side)), rows[:, 0], LINE_BLOCK
+        )
         return result.reshape(shape)[()]
 
     def _at_probabilities(self, function: Callable[[Curve, Array], Array], p: Any, downwards: int) -> Array:

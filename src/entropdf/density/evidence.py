@@ -9,6 +9,7 @@ from entropdf.data.column import Column
 from entropdf.data.dependence import Dependence
 from entropdf.data.observations import Observations
 from entropdf.models.curve import Curve
+from entropdf.models.textbook import Posterior
 from entropdf.record import Record
 from entropdf.training.cells import Cells
 
@@ -16,7 +17,7 @@ LOCATED = 0.25  # the mass of the widest interval that says where its value lies
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence(Record, saved="evidence: cells curve parameters censored times freedom"):
+class Evidence(Record, saved="evidence: cells curve parameters censored times freedom posterior"):
     """Of one column."""
 
     cells: Cells
@@ -26,6 +27,7 @@ class Evidence(Record, saved="evidence: cells curve parameters censored times fr
     # How many times less sure its level and its spread are than in `cells`.
     times: tuple[float, float] = (1.0, 1.0)
     freedom: float = np.inf  # with which those were measured
+    posterior: Posterior | None = None  # of a named family
 
     @classmethod
     def of(

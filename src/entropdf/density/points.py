@@ -9,6 +9,7 @@ from entropdf.arrays import Array
 from entropdf.data.column import FARTHEST, Column
 from entropdf.data.inputs import as_numbers, default_names, named_columns
 from entropdf.data.table import column_index
+from entropdf.dual import namespace
 from entropdf.errors import DataError
 from entropdf.models.law import Law
 from entropdf.parallel import in_threads
@@ -128,22 +129,31 @@ def to_user(columns: Sequence[Column], z: Array) -> Array:
 
 def placed(columns: Sequence[Column], x: Array) -> tuple[Array, Array, Array]:
     """For finite rows: the ends of their cells, and what turns a mean log-density there into the user's."""
-    offsets, lower = np.zeros(len(x)), np.empty(x.shape)
-    upper = np.empty(x.shape) if any(column.has_cells for column in columns) else lower
+    xp = namespace(x)
+    offsets, boxes = xp.zeros(len(x)), []
     for j, column in enumerate(columns):
         values = column.wrap(x[:, j])
-        if column.kind != "continuous" or values.min() < column.low or values.max() > column.high:
+        if (
+            xp is not np
+            or column.kind != "continuous"
+            or values.min() < column.low
+            or values.max() > column.high
+        ):
             inside = values.clip(column.low, column.high)
             with np.errstate(over="ignore"):
-                past = LOG_PAST_BOUND - 2 * np.log1p(
-                    np.minimum(np.abs(values - inside) / column.scale, FARTHEST)
+                past = LOG_PAST_BOUND - 2 * xp.log1p(
+                    xp.minimum(abs(values - inside) / column.scale, FARTHEST)
                 )
-            offsets += np.where(column.admits(values), past * (values != inside), -np.inf)
+            offsets += xp.where(column.admits(values), past * (values != inside), -np.inf)
             values = inside
-        lower[:, j], upper[:, j] = (end.clip(-FARTHEST, FARTHEST) for end in column.box(values))
-        widths = upper[:, j] - lower[:, j] if column.has_cells else np.zeros(1)
-        offsets += np.log(np.where(widths > 0, widths, 1 / column.scale))
-    return lower, upper, offsets
+        start, end = column.box(values)
+        end = end.clip(-FARTHEST, FARTHEST)
+        boxes.append((start.clip(-FARTHEST, FARTHEST) if column.has_cells else end, end))
+        widths = end - boxes[-1][0] if column.has_cells else np.zeros(1)
+        offsets += xp.log(xp.where(widths > 0, widths, 1 / column.scale))
+    upper = xp.stack([end for _, end in boxes]).T
+    has_cells = any(column.has_cells for column in columns)
+    return xp.stack([start for start, _ in boxes]).T if has_cells else upper, upper, offsets
 
 
 def log_density(columns: Sequence[Column], law: Law, x: Array) -> Array:

@@ -27,7 +27,7 @@ class ColumnSummary(
 class Report(
     Record,
     saved="report: method summary rows effective_rows parameters normaliser_error columns notes settings "
-    "data_hash version derived given",
+    "data_hash version derived given estimates",
 ):
     method: str
     summary: str  # what was chosen, in plain words
@@ -42,9 +42,26 @@ class Report(
     version: str
     derived: bool = False  # from another density, not fitted to the data itself
     given: tuple[str, ...] = ()  # the columns that are context
+    parameter_table: tuple[tuple[str, float, float, float], ...] = ()  # each name, value and 90% interval
 
     def to_dict(self) -> dict[str, Any]:
-        return {**asdict(self), "settings": dict(self.settings)}
+        plain = {key: value for key, value in asdict(self).items() if key != "parameter_table"}
+        return {
+            **plain,
+            "settings": dict(self.settings),
+            "estimates": self.estimates,
+            "intervals": self.intervals,
+        }
+
+    @property
+    def estimates(self) -> dict[str, float]:
+        """A named family's parameters, as SciPy's distribution takes them. Other methods have none."""
+        return {name: value for name, value, _, _ in self.parameter_table}
+
+    @property
+    def intervals(self) -> dict[str, tuple[float, float]]:
+        """The 90% intervals of the `estimates`."""
+        return {name: (low, high) for name, _, low, high in self.parameter_table}
 
     @property
     def subject(self) -> str:
@@ -59,7 +76,11 @@ class Report(
             "Chosen": self.summary,
             "λ0 error": f"{self.normaliser_error:.1g} nats",
         }
-        lines = [*facts.items(), *(("Note", note) for note in self.notes)]
+        estimates = [
+            (name, f"{value:.6g}" + f", 90% interval {low:.6g} to {high:.6g}" * (low < high))
+            for name, value, low, high in self.parameter_table
+        ]
+        lines = [*facts.items(), *estimates, *(("Note", note) for note in self.notes)]
         return "\n".join(
             textwrap.fill(text, 100, initial_indent=f"{label:10}", subsequent_indent=" " * 10)
             for label, text in lines

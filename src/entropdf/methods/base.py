@@ -9,6 +9,7 @@ from entropdf.arrays import Array, Generator
 from entropdf.data.observations import Observations
 from entropdf.models.curve import Curve
 from entropdf.models.law import Law
+from entropdf.models.textbook import Posterior
 from entropdf.models.tilted import Tilted
 
 Effort = Literal["fast", "normal", "thorough"]
@@ -25,13 +26,15 @@ class Fit:
     box: Array | None = None  # (dim, 2): where the method itself bounds the density
     # In several dimensions, each column's own fit and its parameters, and the values that it was fitted to.
     own: Mapping[int, tuple[Curve, float, Observations]] = field(default_factory=dict)
+    estimates: tuple[tuple[str, float, float, float], ...] = ()  # of a family: as the report has them
+    posterior: Posterior | None = None
 
 
 class Method(ABC):
     name: ClassVar[str]
     # Out of: weights, bounds, periodic columns, censoring, truncation, missing cells, categories,
-    # streaming, and counts, without which no kind, bound or point mass is inferred.
-    honours: ClassVar[frozenset[str]] = frozenset({"weights", "bounds"})
+    # streaming, given columns, rounding, and counts, without which no kind, bound or point mass is inferred.
+    honours: ClassVar[frozenset[str]] = frozenset({"weights", "bounds", "rounding"})
 
     @abstractmethod
     def fit(self, data: Observations, effort: Effort, rng: Generator) -> Fit:

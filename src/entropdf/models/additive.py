@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from entropdf.arrays import Array
+from entropdf.dual import namespace
 from entropdf.record import Record
 
 # A group of units: its kind, and the one or two inputs that it sees.
@@ -36,28 +37,31 @@ class Inputs(Record, saved="inputs: centres spreads reach"):
 
     def compress(self, standard: Array, j: int | slice = slice(None)) -> Array:
         """Close to the input near 0, logarithmic further out, and level well past the data."""
-        return np.clip(2 * np.arcsinh(standard / 2), self.reach[0, j] - 1, self.reach[1, j] + 1)
+        xp = namespace(standard)
+        return xp.clip(2 * xp.arcsinh(standard / 2), self.reach[0, j] - 1, self.reach[1, j] + 1)
 
     def units(self, group: Group, compressed: Array) -> Array:
         """The outputs of a group other than the levels', `(units, n)`, from the compressed inputs."""
+        xp = namespace(compressed)
         kind, first, second = group
         t = compressed[first]
         if kind == "slope":
             return t[None]
         if kind == "line":
-            return 2 * np.sinh(t / 2)[None]
+            return 2 * xp.sinh(t / 2)[None]
         if kind == "square":
-            return (2 * np.sinh(t / 2))[None] ** 2 / 2
+            return (2 * xp.sinh(t / 2))[None] ** 2 / 2
         if kind == "product":
-            return (4 * np.sinh(t / 2) * np.sinh(compressed[second] / 2))[None]
+            return (4 * xp.sinh(t / 2) * xp.sinh(compressed[second] / 2))[None]
         if kind == "patch":
             across, along = self._bumps(t, first, 5), self._bumps(compressed[second], second, 5)
             return (across[:, None] * along).reshape(-1, len(t))
         return self._bumps(t, first, BUMPS[kind])
 
     def _bumps(self, t: Array, j: int, count: int) -> Array:
-        centres, spacing = np.linspace(self.reach[0, j], self.reach[1, j], count, retstep=True)
-        return np.exp(-0.5 * np.minimum(((t - centres[:, None]) / (1.1 * spacing + 1e-300)) ** 2, 80))
+        xp = namespace(t)
+        centres, spacing = xp.linspace(self.reach[0, j], self.reach[1, j], count, retstep=True)
+        return xp.exp(-0.5 * xp.minimum(((t - centres[:, None]) / (1.1 * spacing + 1e-300)) ** 2, 80))
 
 
 @dataclass(eq=False)
@@ -97,15 +101,16 @@ class Additive(Record, saved="additive: inputs constant slopes groups weights"):
         return tables
 
     def __call__(self, features: Features) -> Array:
+        xp = namespace(features.standard)
         total, compressed = self.constant + self.slopes @ features.standard, features.compressed
         for j, (start, step, values) in self._tables.items():
             position = (compressed[j] - start) / step
-            index = np.minimum(position.astype(np.intp), len(values) - 2)
-            left = values.take(index)
-            total += left + (position - index) * (values.take(index + 1) - left)
+            index = xp.minimum(position.astype(int), len(values) - 2)
+            left = xp.take(values, index)
+            total += left + (position - index) * (xp.take(values, index + 1) - left)
         for group, weights in zip(self.groups, self.weights, strict=True):
             if group[0] == "levels":
-                total += weights.take(features.levels[group[1]])
+                total += xp.take(weights, features.levels[group[1]])
             elif group[1] != group[2]:
                 total += weights @ self.inputs.units(group, compressed)
         return total

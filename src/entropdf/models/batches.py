@@ -8,6 +8,7 @@ from scipy import special
 lazy from scipy.optimize.elementwise import find_root
 
 from entropdf.arrays import Array, Generator, logsumexp
+from entropdf.dual import namespace
 from entropdf.models import normal
 from entropdf.models.link import LinkLaws
 
@@ -65,7 +66,9 @@ class LinkMixtures(Batch):
 
     def log_density(self, z: Array) -> Array:
         z = own.off_bounds(z) if (own := self.members[0].link.encoding.margin) else z
-        return logsumexp(np.log(self.weights)[:, None] + [laws.logpdf(z) for laws in self.members])
+        return logsumexp(
+            np.log(self.weights)[:, None] + namespace(z).stack([laws.logpdf(z) for laws in self.members])
+        )
 
     def to_normal(self, z: Array) -> Array:
         scores = np.array([laws.to_normal(z) for laws in self.members])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from entropdf.arrays import Array, Generator
+from entropdf.dual import namespace
 from entropdf.models.law import Law
 
 
@@ -24,7 +25,7 @@ class Box(Law, saved="box: ends"):
 
     def logpdf(self, x: Array) -> Array:
         inside = ((x >= self.ends[:, 0]) & (x <= self.ends[:, 1])).all(1)
-        return np.where(inside, -self.log_volume, -np.inf)
+        return namespace(x).where(inside, -self.log_volume, -np.inf)
 
     def sample(self, n: int, rng: Generator) -> Array:
         return rng.uniform(self.ends[:, 0], self.ends[:, 1], (n, self.dim))

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from entropdf.arrays import Array, Generator
+from entropdf.arrays import Array, Generator, in_blocks, logsumexp
 from entropdf.data.column import Column
+from entropdf.dual import amended, namespace
 from entropdf.models.compound import Around
 from entropdf.models.law import Law
 
@@ -22,14 +23,18 @@ class CellAveraged(Around, saved="cell-averaged: inner columns"):
     columns: tuple[Column, ...]
 
     def logpdf(self, x: Array) -> Array:
-        lower, upper = np.stack([c.cell_around(z) for c, z in zip(self.columns, x.T, strict=True)], -1)
-        result, rows = self.inner.logpdf(x), (lower < upper).any(1)
-        lower, widths = lower[rows], (upper - lower)[rows]
-        stride = 2 * np.round(NODES / 2 * (_GOLDEN * np.maximum(np.cumsum(widths > 0, 1) - 1, 0) % 1)) + 1
-        if rows.any():
-            nodes = (lower + widths * (node * stride % NODES + 0.5) / NODES for node in range(NODES))
-            result[rows] = np.logaddexp.reduce([self.inner.logpdf(z) for z in nodes]) - np.log(NODES)
-        return result
+        xp = namespace(x)
+        lower, upper = xp.stack(
+            [xp.stack(c.cell_around(z)) for c, z in zip(self.columns, x.T, strict=True)], 1
+        )
+
+        def averaged(lower: Array, widths: Array) -> Array:
+            stride = 2 * xp.round(NODES / 2 * (_GOLDEN * xp.maximum(xp.cumsum(widths > 0, 0) - 1, 0) % 1)) + 1
+            nodes = lower + widths * (np.arange(NODES)[:, None, None] * stride % NODES + 0.5) / NODES
+            heights = in_blocks(self.inner.logpdf, nodes.mT.reshape(-1, self.dim))
+            return logsumexp(heights.reshape(NODES, -1)) - np.log(NODES)
+
+        return amended(self.inner.logpdf(x), (lower < upper).any(0), averaged, lower, upper - lower)
 
     def sample(self, n: int, rng: Generator) -> Array:
         return self.inner.sample(n, rng)

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
-from scipy import special
 
 from entropdf.arrays import Array, Generator, in_blocks, logsumexp
 from entropdf.data.column import Column
+from entropdf.dual import amended, assigned, namespace, specials
 from entropdf.models.compound import Margins, Warped, from_scores, to_scores
 from entropdf.models.law import Law
 from entropdf.models.link import NARROW
@@ -47,11 +47,11 @@ class CellMixture(Law, saved="cell-mixture: warps columns mixture"):
         """The cell's width, the scores of its ends, and its middle."""
         column, warp = self.columns[j], self.warps[j]
         assert column and warp
-        ends = np.array(column.cell_around(z))
+        xp = namespace(z)
+        ends = xp.stack(column.cell_around(z))
         inside = (ends > warp.support[0]) & (ends < warp.support[1])
-        scores = np.where(
-            inside, warp.normal_scores(np.where(inside, ends, ends.mean(0)))[0], [[-1e100], [1e100]]
-        )
+        scores = warp.normal_scores(xp.where(inside, ends, ends.mean(0)))[0]
+        scores = xp.where(inside, scores, np.array([[-1e50], [1e50]]))
         return ends[1] - ends[0], scores, ends.mean(0)
 
     def logpdf(self, x: Array) -> Array:
@@ -61,28 +61,34 @@ class CellMixture(Law, saved="cell-mixture: warps columns mixture"):
         x, law = x.copy(), self._ordered
         cells = {j: self._cell(j, x[:, j]) for j, column in enumerate(self.columns) if column}
         for j, (_, _, middles) in cells.items():
-            x[:, j] = middles
+            x = assigned(x, np.s_[:, j], middles)
         z, log_slopes = to_scores(self.warps, x)
-        parts, residuals = law.log_parts(z[:, self._links]), law.residuals(z[:, self._links])
-        earlier = 1 + np.cumsum(np.pad(residuals[:, :-1] ** 2, ((0, 0), (1, 0), (0, 0))), axis=1)
+        residuals = law.residuals(z[:, np.array(self._links)])
+        parts, total = law.log_parts_of(residuals), log_slopes.sum(1)
         for place, j in enumerate(self._links):
-            if j in cells and len(
-                rows := np.flatnonzero((cells[j][0] > 0) & (np.diff(cells[j][1], axis=0)[0] > NARROW))
-            ):
-                dof = law.dof[:, None] + place
-                stretch = np.sqrt(dof / earlier[:, place, rows])
-                middle, width = (
-                    residuals[:, place, rows] * stretch,
-                    (law.roots[:, place, place] * np.sqrt(law.dof))[:, None] / stretch,
-                )
-                ends = middle + (cells[j][1][:, None, rows] - z[rows, j]) / width
-                ends *= np.where(ends.sum(0) > 0, -1, 1)  # differences are taken in the nearer tail
-                below = special.ndtr(ends) if law.dof.min() == NORMAL_DOF else special.stdtr(dof, ends)
-                masses = np.abs(below[1] - below[0])
-                density = log_constant(dof, 1) - (dof + 1) / 2 * np.log1p(middle**2 / dof) - np.log(width)
-                parts[:, rows] += np.log(masses + 1e-300) - density
-                log_slopes[rows, j] = -np.log(cells[j][0][rows])
-        return logsumexp(parts) + log_slopes.sum(1)
+            if j in cells:
+                widths, ends, _ = cells[j]
+                arrays = parts, total - log_slopes[:, j], widths, ends - z[:, j], residuals[:, : place + 1]
+                is_wide = (widths > 0) & (ends[1] - ends[0] > NARROW)
+                parts, total = amended((parts, total), is_wide, partial(self._over_cell, place), *arrays)
+        return logsumexp(parts) + total
+
+    def _over_cell(
+        self, place: int, parts: Array, total: Array, widths: Array, offsets: Array, residuals: Array
+    ) -> tuple[Array, Array]:
+        """With the mass between the cell's ends in place of the density at its middle."""
+        xp, law = namespace(parts), self._ordered
+        dof = law.dof[:, None] + place
+        stretch = xp.sqrt(dof / (1 + xp.einsum("kdn,kdn->kn", residuals[:, :-1], residuals[:, :-1])))
+        middle, width = (
+            residuals[:, -1] * stretch,
+            (law.roots[:, place, place] * np.sqrt(law.dof))[:, None] / stretch,
+        )
+        ends = middle + offsets[:, None] / width
+        ends *= xp.where(ends.sum(0) > 0, -1, 1)  # differences are taken in the nearer tail
+        below = specials(xp).ndtr(ends) if law.dof.min() == NORMAL_DOF else specials(xp).stdtr(dof, ends)
+        density = log_constant(dof, 1) - (dof + 1) / 2 * xp.log1p(middle**2 / dof) - xp.log(width)
+        return parts + xp.log(abs(below[1] - below[0]) + 1e-300) - density, total - xp.log(widths)
 
     def sample(self, n: int, rng: Generator) -> Array:
         law, z = self._ordered, np.empty((n, self.dim))

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special
 
 from entropdf.arrays import Array, Generator
+from entropdf.dual import namespace
 from entropdf.models import normal
 from entropdf.models.additive import Inputs
 from entropdf.models.law import Law, Part, Solver, is_fixed
@@ -37,7 +38,7 @@ class Chain(Law, saved="chain: frame inputs links"):
         return float(np.linalg.slogdet(self.frame)[1])
 
     def _framed(self, x: Array) -> Array:
-        return np.ascontiguousarray(x.T[self.order]) if self.order else self.frame @ x.T
+        return x.T[np.array(self.order)].copy() if self.order else self.frame @ x.T
 
     def _unframed(self, z: Array) -> Array:
         return z[np.argsort(self.order)].T if self.order else z.T @ np.linalg.inv(self.frame).T
@@ -51,7 +52,8 @@ class Chain(Law, saved="chain: frame inputs links"):
             context.add(link.encoding, snapped, laws.score(snapped)[0])
 
     def logpdf(self, x: Array) -> Array:
-        context, total = ChainContext(self.inputs, len(x)), np.full(len(x), self._log_volume)
+        xp = namespace(x)
+        context, total = ChainContext(self.inputs, len(x), xp), xp.full(len(x), self._log_volume)
         for link, z in zip(self.links, self._framed(x), strict=True):
             log_density, snapped, scores = LinkLaws(link, context).evaluate(z)
             context.add(link.encoding, snapped, scores)

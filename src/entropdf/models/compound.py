@@ -7,19 +7,25 @@ from itertools import product
 import numpy as np
 
 from entropdf.arrays import Array, Generator, logsumexp, softmax
+from entropdf.dual import assigned, namespace
 from entropdf.models.law import Law, Part, Solver, is_fixed
 from entropdf.models.warps import Warp
 
 Margins = tuple[Warp | None, ...]
 
 
-def to_scores(margins: Margins, x: Array) -> tuple[Array, Array]:
-    """Normal scores of the columns that have a margin, and the logarithm of each cell's derivative."""
-    z, log_slopes = np.array(x, order="F"), np.zeros(x.shape, order="F")
+def to_scores(margins: Margins, x: Array, inside: bool = False) -> tuple[Array, Array]:
+    """Normal scores of the columns that have a margin, and the logarithm of each cell's derivative.
+
+    With `inside`, a value on a bound is first moved off it.
+    """
+    xp = namespace(x)
+    z, log_slopes = x.T.copy(), xp.zeros(x.T.shape)
     for j, margin in enumerate(margins):
         if margin is not None:
-            z[:, j], log_slopes[:, j] = margin.normal_scores(z[:, j])
-    return z, log_slopes
+            scores, slopes = margin.normal_scores(margin.off_bounds(z[j]) if inside else z[j])
+            z, log_slopes = assigned(z, j, scores), assigned(log_slopes, j, slopes)
+    return z.T, log_slopes.T
 
 
 def from_scores(margins: Margins, z: Array) -> Array:
@@ -58,10 +64,7 @@ class Warped(Around, saved="warped: margins inner"):
         return cls(margins, inner) if any(margins) else inner
 
     def logpdf(self, x: Array) -> Array:
-        x = x.copy()
-        for j, margin in enumerate(self.margins):
-            x[:, j] = margin.off_bounds(x[:, j]) if margin else x[:, j]
-        z, log_slopes = to_scores(self.margins, x)
+        z, log_slopes = to_scores(self.margins, x, inside=True)
         return self.inner.logpdf(z) + log_slopes.sum(1)
 
     def sample(self, n: int, rng: Generator) -> Array:
@@ -120,7 +123,9 @@ class Stack(Law, saved="blend: weights members"):
         return self.members[0].dim
 
     def logpdf(self, x: Array) -> Array:
-        return logsumexp(np.log(self.weights)[:, None] + [member.logpdf(x) for member in self.members])
+        return logsumexp(
+            np.log(self.weights)[:, None] + namespace(x).stack([member.logpdf(x) for member in self.members])
+        )
 
     def sample(self, n: int, rng: Generator) -> Array:
         which, draws = rng.choice(len(self.members), n, p=self.weights), np.empty((n, self.dim))
@@ -166,13 +171,13 @@ class Wrapped(Around, saved="wrapped: inner columns starts periods middles"):
     middles: Array
 
     def logpdf(self, x: Array) -> Array:
-        columns, moved = list(self.columns), x.copy()
+        xp, columns, moved = namespace(x), np.array(self.columns), x.copy()
         first = self.middles - (self.middles - x[:, columns]) % self.periods
-        total = np.full(len(x), -np.inf)
-        for turns in product((0, 1), repeat=len(columns)):
-            moved[:, columns] = first + self.periods * turns
-            total = np.logaddexp(total, self.inner.logpdf(moved))
-        return total
+        heights = [
+            self.inner.logpdf(assigned(moved, np.s_[:, columns], first + self.periods * turns))
+            for turns in product((0, 1), repeat=len(columns))
+        ]
+        return logsumexp(xp.stack(heights))
 
     def sample(self, n: int, rng: Generator) -> Array:
         draws, columns = self.inner.sample(n, rng), list(self.columns)

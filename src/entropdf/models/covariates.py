@@ -10,6 +10,7 @@ from scipy import special
 
 from entropdf.arrays import Array
 from entropdf.data.column import FARTHEST, Column
+from entropdf.dual import namespace, specials
 from entropdf.models.link import Context
 from entropdf.record import Record
 
@@ -57,37 +58,43 @@ class Covariate(Record, saved="covariate: column knots ranks scales flagged ramp
 
     def standard(self, x: Array, form: str = "value") -> Array:
         """A missing value is 0. Where there is no logarithm, the value stands in."""
+        xp = namespace(x)
         row = min(FORMS.index(form), len(self.scales) - 1)
-        x = np.log(np.maximum(x, self.knots[0] / 1000)) if row else x
-        return np.nan_to_num((x - self.scales[row, 0]) / self.scales[row, 1]).clip(-FARTHEST, FARTHEST)
+        x = xp.log(xp.maximum(x, self.knots[0] / 1000)) if row else x
+        return xp.nan_to_num((x - self.scales[row, 0]) / self.scales[row, 1]).clip(-FARTHEST, FARTHEST)
 
     def rank(self, x: Array) -> Array:
-        return np.nan_to_num(np.interp(x, self.knots, self.ranks), nan=0.5)
+        xp = namespace(x)
+        return xp.nan_to_num(xp.interp(x, self.knots, self.ranks), nan=0.5)
 
     def position(self, x: Array) -> Array:
         """From 0 to 1, halfway between the rank and the value, so that sparse tails get some room too."""
-        steps = 2 * np.arcsinh(self.standard(self.knots) / 2)
-        return np.nan_to_num(
-            np.interp(x, self.knots, self.ranks + (steps - steps[0]) / np.ptp(steps)) / 2, nan=0.5
+        xp, steps = namespace(x), 2 * np.arcsinh(self.standard(self.knots) / 2)
+        return xp.nan_to_num(
+            xp.interp(x, self.knots, self.ranks + (steps - steps[0]) / np.ptp(steps)) / 2, nan=0.5
         )
 
     def plain_terms(self, x: Array) -> Array:
         """Those that regressions and networks share: flags of levels and of gaps, and harmonics."""
-        terms = [x == self.flagged[:, None], np.isnan(x)[None][: self.has_gaps]]
+        xp = namespace(x)
+        terms = [x == self.flagged[:, None], xp.isnan(x)[None][: self.has_gaps]]
         if self.column.periodic:
-            orders = np.arange(1, HARMONICS + 1)[:, None]
+            orders = xp.arange(1, HARMONICS + 1)[:, None]
             angles = 2 * np.pi * orders * (x - self.column.low) / (self.column.high - self.column.low)
-            terms += [np.nan_to_num(wave(angles)) / orders for wave in (np.sin, np.cos)]
-        return np.concatenate(terms, dtype=float)
+            terms += [xp.nan_to_num(wave(angles)) / orders for wave in (xp.sin, xp.cos)]
+        return xp.concatenate(terms).astype(float)
 
     def network_inputs(self, x: Array) -> Iterator[Array]:
         """They stay level outside the data, where the regression alone goes on."""
+        xp = namespace(x)
         yield self.plain_terms(x)
         if len(self.knots):
             ranks = self.rank(x)
-            yield [2 * np.arcsinh(self.standard(x.clip(*self.knots[[0, -1]])) / 2), special.ndtri(ranks)]
-            steps = 2 * RAMP_HEIGHT * (self.ramps * ranks - np.arange(0.5, self.ramps)[:, None])
-            yield steps.clip(-RAMP_HEIGHT, RAMP_HEIGHT, out=steps)
+            yield xp.stack(
+                [2 * xp.arcsinh(self.standard(x.clip(*self.knots[[0, -1]])) / 2), specials(xp).ndtri(ranks)]
+            )
+            steps = 2 * RAMP_HEIGHT * (self.ramps * ranks - xp.arange(0.5, self.ramps)[:, None])
+            yield steps.clip(-RAMP_HEIGHT, RAMP_HEIGHT)
 
     def is_outside(self, x: Array) -> Array:
         if self.column.kind == "category":
@@ -122,7 +129,8 @@ class Covariates(Record, saved="covariates: parts whitening"):
 
     def _terms(self, x: Array) -> Iterator[tuple[Term, Array]]:
         """Only straight lines go on past the data. No fit has an excess; it carries the doubt about that."""
-        yield ("constant", "", -1), np.ones((1, len(x)))
+        xp = namespace(x)
+        yield ("constant", "", -1), xp.ones((1, len(x)))
         for j, part in enumerate(self.parts):
             yield ("plain", "", j), part.plain_terms(x[:, j])
         inside = {j: x[None, :, j].clip(*self.parts[j].column.seen) for j in self.numeric}
@@ -135,10 +143,10 @@ class Covariates(Record, saved="covariates: parts whitening"):
             if len(z) <= FEW:
                 yield from ((("square", form, j), z[j] * z[k]) for j, k in combinations(z, 2))
         for j in self.numeric:
-            part, orders = self.parts[j], np.arange(1, WAVES + 1)[:, None]
+            part, orders = self.parts[j], xp.arange(1, WAVES + 1)[:, None]
             yield ("excess", "", j), part.standard(x[None, :, j]) - part.standard(inside[j])
             if len(self.numeric) <= FEW:
-                yield ("wave", "", j), np.cos(np.pi * orders * part.position(x[:, j])) / orders
+                yield ("wave", "", j), xp.cos(np.pi * orders * part.position(x[:, j])) / orders
 
     @cached_property
     def layout(self) -> list[Term]:
@@ -146,13 +154,15 @@ class Covariates(Record, saved="covariates: parts whitening"):
         return [term for term, block in self._terms(np.zeros((1, len(self.parts)))) for _ in block]
 
     def terms(self, x: Array) -> Array:
-        return np.concatenate([block for _, block in self._terms(x)])
+        xp = namespace(x)
+        return xp.concatenate([block for _, block in self._terms(x)])
 
     def network_inputs(self, x: Array) -> Array:
+        xp = namespace(x)
         blocks = (
             block for part, own in zip(self.parts, x.T, strict=True) for block in part.network_inputs(own)
         )
-        return np.concatenate(list(blocks)).T
+        return xp.concatenate(list(blocks)).T
 
     def outside(self, x: Array) -> Array:
         """`(n, parts + 1)` flags: the values outside the data, and whether no row is like them all."""

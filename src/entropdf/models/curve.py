@@ -1,12 +1,15 @@
 """The form in which every one-dimensional density answers queries."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from entropdf.arrays import LOG_2PI, Array, Generator
+from entropdf.dual import amended, namespace, specials
 from entropdf.models.law import Law, Part, Solver
 from entropdf.models.lookup import Lookup
 from entropdf.models.warps import Warp
@@ -14,6 +17,7 @@ from entropdf.record import Record
 
 FARTHEST = 1e300
 SCORE_LIMIT = 6.0
+ON_BOUND = -36.0  # the logarithm of the mass that is taken to lie past a bound, for its score
 
 
 @dataclass(frozen=True)
@@ -24,16 +28,18 @@ class Tail(Record, saved="tail: scale shape"):
     shape: float  # positive; moments of order 1 / shape and above don't exist
 
     def log_survival(self, distance: Array) -> Array:
+        xp = namespace(distance)
         with np.errstate(over="ignore"):
-            return -np.log1p(np.minimum(distance * (self.shape / self.scale), FARTHEST)) / self.shape
+            return -xp.log1p(xp.minimum(distance * (self.shape / self.scale), FARTHEST)) / self.shape
 
     def log_decay(self, distance: Array) -> Array:
         """The log-density, less its value at distance 0."""
         return self.log_survival(distance) * (1 + self.shape)
 
     def distance(self, log_survival: Array) -> Array:
+        xp = namespace(log_survival)
         with np.errstate(over="ignore"):
-            return self.scale / self.shape * np.expm1(-self.shape * log_survival)
+            return self.scale / self.shape * xp.expm1(-self.shape * log_survival)
 
 
 def segment_masses(knots: Array, heights: Array) -> Array:
@@ -117,54 +123,67 @@ class Curve(Law, Warp, saved="curve: knots heights left right"):
         return Lookup(self.cumulative[1:-1], lambda p: p)
 
     def _locate(self, x: Array) -> tuple[Array, Array, bool]:
-        """Each point's segment and its offset in it, and whether all points lie between the ends."""
-        inside = np.minimum(np.maximum(x, self.knots[0]), self.knots[-1])
-        within = not (inside != x).any()
-        segment = self._segment_at(inside if within else np.nan_to_num(inside))
-        return segment, inside - self.knots.take(segment), within
+        """Each point's segment and its offset in it, and whether all points surely lie between the ends."""
+        xp = namespace(x)
+        inside = xp.minimum(xp.maximum(x, self.knots[0]), self.knots[-1])
+        within = xp is np and not (inside != x).any()
+        segment = self._segment_at(inside if within else xp.nan_to_num(inside))
+        return segment, inside - xp.take(self.knots, segment), within
 
-    def _ends(self, x: Array) -> list[tuple[Array, Array, Tail | None, int]]:
-        """For each end: which points lie past it, how far, its tail, and its index."""
-        below, above = x < self.knots[0], x > self.knots[-1]
-        return [
-            (below, self.knots[0] - x[below], self.left, 0),
-            (above, x[above] - self.knots[-1], self.right, -1),
-        ]
+    def _past_ends(
+        self, result: Array, x: Array, function: Callable[[Tail | None, int, Array], Any]
+    ) -> Array:
+        """Amended by a function of an end's tail, its index, and the distance past it."""
+        for tail, end, distance in ((self.left, 0, self.knots[0] - x), (self.right, -1, x - self.knots[-1])):
+            result = amended(result, distance > 0, partial(function, tail, end), distance)
+        return result
 
     def _height(self, segment: Array, offset: Array) -> Array:
-        return self.heights.take(segment) + self._slopes.take(segment) * offset
+        xp = namespace(segment)
+        return xp.take(self.heights, segment) + xp.take(self._slopes, segment) * offset
 
     def _mass_below(self, segment: Array, offset: Array) -> Array:
-        rise = np.expm1(self._slopes.take(segment) * offset)
-        return np.minimum(self.cumulative.take(segment) + self._gains.take(segment) * rise, 1.0)
+        xp = namespace(segment)
+        rise = xp.expm1(xp.take(self._slopes, segment) * offset)
+        return xp.minimum(xp.take(self.cumulative, segment) + xp.take(self._gains, segment) * rise, 1.0)
 
     def log_density(self, x: Array) -> Array:
         segment, offset, within = self._locate(x)
         result = self._height(segment, offset)
-        for past, distance, tail, end in () if within else self._ends(x):
-            result[past] = self.heights[end] + tail.log_decay(distance) if tail else -np.inf
-        return result
+        if within:
+            return result
+        return self._past_ends(
+            result,
+            x,
+            lambda tail, end, distance: self.heights[end] + tail.log_decay(distance) if tail else -np.inf,
+        )
 
     def logpdf(self, x: Array) -> Array:
         return self.log_density(x[:, 0])
 
     def mean_logpdf(self, lower: Array, upper: Array) -> Array:
         result = super().mean_logpdf(lower, upper)
-        if upper is not lower and (wide := (upper - lower > 1e-9 * np.abs(upper))[:, 0]).any():
-            start, end = lower[wide, 0], upper[wide, 0]
+        if upper is lower:
+            return result
+        xp = namespace(lower)
+
+        def over_cell(start: Array, end: Array, height: Array) -> Array:
             masses = self.log_mass(start, end)
             # A cell that holds next to nothing beside the cdf is lost to rounding.
-            resolved = masses > np.minimum(self.logcdf(end), self.logsf(start)) - 18
-            result[wide] = np.where(resolved, masses - np.log(end - start), result[wide])
-        return result
+            resolved = masses > xp.minimum(self.logcdf(end), self.logsf(start)) - 18
+            return xp.where(resolved, masses - xp.log(end - start), height)
+
+        start, end = lower[:, 0], upper[:, 0]
+        return amended(result, end - start > 1e-9 * abs(end), over_cell, start, end, result)
 
     def log_mass(self, lower: Array, upper: Array) -> Array:
         """Of each interval, from whichever end of the law is nearer."""
+        xp = namespace(lower)
         low = self.cdf(upper) < self.sf(lower)
-        near = np.where(low, self.logcdf(upper), self.logsf(lower))
+        near = xp.where(low, self.logcdf(upper), self.logsf(lower))
         with np.errstate(divide="ignore", invalid="ignore"):
-            gap = np.where(low, self.logcdf(lower), self.logsf(upper)) - near
-            return near + np.log(-np.expm1(np.fmin(gap, 0)))
+            gap = xp.where(low, self.logcdf(lower), self.logsf(upper)) - near
+            return near + xp.log(-xp.expm1(xp.fmin(gap, 0)))
 
     def within(self, box: Array, solve: Solver) -> Part:
         return Part(float(self.log_mass(*box.T)[0]), 1e-12)
@@ -175,8 +194,10 @@ class Curve(Law, Warp, saved="curve: knots heights left right"):
         return np.array([[tail.shape if tail and mass > 1e-60 else 0.0] for tail, mass in tails])
 
     def off_bounds(self, x: Array) -> Array:
-        if (on_bound := np.isin(x, self.support)).any():
-            x = np.where(on_bound, self.ppf(np.where(x == self.knots[0], 1e-3, 1 - 1e-3)), x)
+        xp = namespace(x)
+        for bound, p in zip(self.support, (1e-3, 1 - 1e-3), strict=True):
+            if np.isfinite(bound) and (xp is not np or (x == bound).any()):
+                x = xp.where(x == bound, self.ppf(np.array([p]))[0], x)
         return x
 
     def scaled(self, edges: Array, log_factors: Array) -> Curve:
@@ -206,31 +227,34 @@ class Curve(Law, Warp, saved="curve: knots heights left right"):
         """The derivative of the log-density."""
         segment, offset, _ = self._locate(x)
         result = self._slopes.take(segment) + 0 * offset
-        for past, distance, tail, end in self._ends(x):
-            inwards = 1 + 2 * end
-            result[past] = inwards * (1 + tail.shape) / (tail.scale + tail.shape * distance) if tail else 0
-        return result
+
+        def decay(tail: Tail | None, end: int, distance: Array) -> Array | float:
+            return (1 + 2 * end) * (1 + tail.shape) / (tail.scale + tail.shape * distance) if tail else 0
+
+        return self._past_ends(result, x, decay)
 
     def cdf(self, x: Array) -> Array:
         segment, offset, within = self._locate(x)
+
+        def below(tail: Tail | None, end: int, distance: Array) -> Array | float:
+            beyond = self.tail_masses[end] * namespace(x).exp(tail.log_survival(distance)) if tail else 0.0
+            return 1 - beyond if end else beyond
+
         result = self._mass_below(segment, offset)
-        for past, distance, tail, end in () if within else self._ends(x):
-            beyond = self.tail_masses[end] * np.exp(tail.log_survival(distance)) if tail else 0.0
-            result[past] = 1 - beyond if end else beyond
-        return result
+        return result if within else self._past_ends(result, x, below)
 
     def sf(self, x: Array) -> Array:
         return self.mirror.cdf(-x)
 
     def logcdf(self, x: Array) -> Array:
-        below = self.cdf(x)
+        xp, below = namespace(x), self.cdf(x)
         with np.errstate(divide="ignore"):
-            result = np.log(below)
-        high = below > 0.99
-        if high.any():
-            result[high] = np.log1p(-self.sf(x[high]))
-        if self.left and (past := x < self.knots[0]).any():
-            result[past] = np.log(self.tail_masses[0]) + self.left.log_survival(self.knots[0] - x[past])
+            result = amended(xp.log(below), below > 0.99, lambda z: xp.log1p(-self.sf(z)), x)
+        if tail := self.left:
+            start = self.knots[0]
+            result = amended(
+                result, x < start, lambda z: np.log(self.tail_masses[0]) + tail.log_survival(start - z), x
+            )
         return result
 
     def logsf(self, x: Array) -> Array:
@@ -238,17 +262,22 @@ class Curve(Law, Warp, saved="curve: knots heights left right"):
 
     def ppf(self, p: Array) -> Array:
         """Quantiles; NaN outside [0, 1]."""
-        with np.errstate(all="ignore"):
-            segment = self._segment_of_mass(p)
-            rise = np.maximum((p - self.cumulative.take(segment)) / self._gains.take(segment), -1.0)
-            result = self.knots.take(segment) + np.log1p(rise) / self._slopes.take(segment)
-            result = np.minimum(result, self.knots[1:].take(segment))
-            if (low := p <= self.cumulative[0]).any():
-                past = self.left.distance(np.log(p[low] / self.tail_masses[0])) if self.left else 0.0
-                result[low] = np.where(p[low] < 0, np.nan, self.knots[0] - past)
-        if (high := p > max(0.5, self.cumulative[-1] - 1e-6)).any():
-            result[high] = self.isf(1 - p[high])
-        return result
+        high = p > max(0.5, self.cumulative[-1] - 1e-6)
+        return amended(self._from_below(p), high, lambda p: -self.mirror._from_below(1 - p), p)
+
+    @np.errstate(all="ignore")
+    def _from_below(self, p: Array) -> Array:
+        xp, segment = namespace(p), self._segment_of_mass(p)
+        rise = xp.maximum((p - xp.take(self.cumulative, segment)) / xp.take(self._gains, segment), -1.0)
+        result = xp.take(self.knots, segment) + xp.log1p(rise) / xp.take(self._slopes, segment)
+
+        def in_tail(p: Array) -> Array:
+            past = self.left.distance(xp.log(p / self.tail_masses[0])) if self.left else 0.0
+            return xp.where(p < 0, np.nan, self.knots[0] - past)
+
+        return amended(
+            xp.minimum(result, xp.take(self.knots[1:], segment)), p <= self.cumulative[0], in_tail, p
+        )
 
     def isf(self, p: Array) -> Array:
         return -self.mirror.ppf(p)
@@ -258,21 +287,18 @@ class Curve(Law, Warp, saved="curve: knots heights left right"):
 
     def to_normal(self, x: Array) -> Array:
         """The standard normal quantiles of the cdf. Finite on a bound too."""
-        return self._score_of(x.ravel(), self.cdf(x.ravel())).reshape(x.shape)
-
-    def _score_of(self, x: Array, below: Array) -> Array:
-        result = special.ndtri(below)
+        flat = x.ravel()
+        result = special.ndtri(below := self.cdf(flat))
         for side, far, sign in ((self, below < 1e-200, 1), (self.mirror, below > 1 - 1e-5, -1)):
             if far.any():
-                log_mass = side.logcdf(sign * x[far])
-                result[far] = sign * special.ndtri_exp(np.where(np.isinf(log_mass), -36.0, log_mass))
-        return result
+                log_mass = side.logcdf(sign * flat[far])
+                result[far] = sign * special.ndtri_exp(np.where(np.isinf(log_mass), ON_BOUND, log_mass))
+        return result.reshape(x.shape)
 
     def from_normal(self, u: Array) -> Array:
-        result = self.ppf(special.ndtr(u.ravel().clip(-37, 4))).reshape(u.shape)
-        if (high := u > 4).any():
-            result[high] = self.isf(special.ndtr(-np.minimum(u[high], 37)))
-        return result
+        ndtr, flat = specials(namespace(u)).ndtr, u.ravel().clip(-37, 37)
+        result = self.ppf(ndtr(flat.clip(max=4)))
+        return amended(result, flat > 4, lambda v: self.isf(ndtr(-v)), flat).reshape(u.shape)
 
     @cached_property
     def _handovers(self) -> list[tuple[int, float, float, float]]:
@@ -292,28 +318,41 @@ class Curve(Law, Warp, saved="curve: knots heights left right"):
         if x.ndim > 1:
             scores, log_slopes = self.normal_scores(x.ravel())
             return scores.reshape(x.shape), log_slopes.reshape(x.shape)
-        (_, low, _, _), (_, high, _, _) = self._handovers
-        inside = np.minimum(np.maximum(x, low), high)
+        xp, ((_, low, _, _), (_, high, _, _)) = namespace(x), self._handovers
+        inside = xp.minimum(xp.maximum(x, low), high)
         segment, offset, _ = self._locate(inside)
-        scores = self._score_of(inside, self._mass_below(segment, offset))
-        log_slopes = self._height(segment, offset) + 0.5 * (scores * scores + LOG_2PI)
-        for sign, place, rate, bound in self._handovers if (inside != x).any() else ():
-            past = np.flatnonzero((sign * x > sign * place) & (sign * x < sign * bound))
-            squeeze = 1 if np.isinf(bound) else (bound - x[past]) / (bound - place)
-            scores[past] = np.clip(scores[past] + (x[past] - place) / rate / squeeze, -1e100, 1e100)
-            log_slopes[past] -= 2 * np.log(squeeze)
-        return scores, log_slopes
+
+        def score(p: Array) -> Array:
+            return specials(xp).ndtri(xp.minimum(xp.where(p <= 0, np.exp(ON_BOUND), p), 1 - 1e-16))
+
+        below = self._mass_below(segment, offset)
+        scores = amended(score(below), below > 1 - 1e-5, lambda z: -score(self.sf(z)), inside)
+        result = scores, self._height(segment, offset) + 0.5 * (scores * scores + LOG_2PI)
+        for sign, place, rate, bound in self._handovers if xp is not np or (inside != x).any() else ():
+            past = (sign * x > sign * place) & (sign * x < sign * bound)
+            result = amended(result, past, partial(_straight, place, rate, bound), x, *result)
+        return result
 
     def from_scores(self, scores: Array) -> Array:
         """The inverse of `normal_scores`."""
         x = self.from_normal(scores.clip(-SCORE_LIMIT, SCORE_LIMIT))
-        for sign, place, rate, bound in (
-            self._handovers if np.abs(scores).max(initial=0) > SCORE_LIMIT else ()
-        ):
-            past = sign * scores > SCORE_LIMIT
-            stride = (scores[past] - sign * SCORE_LIMIT) * rate
-            if np.isinf(bound):
-                x[past] = place + stride
-            elif bound != place:
-                x[past] = bound - (bound - place) / (1 + stride / (bound - place))
+        for sign, place, rate, bound in self._handovers:
+            if bound != place:
+                x = amended(
+                    x, sign * scores > SCORE_LIMIT, partial(_strode, sign, place, rate, bound), scores
+                )
         return x
+
+
+def _straight(
+    place: float, rate: float, bound: float, x: Array, scores: Array, log_slopes: Array
+) -> tuple[Array, Array]:
+    squeeze = 1.0 if np.isinf(bound) else (bound - x) / (bound - place)
+    return (scores + (x - place) / rate / squeeze).clip(-1e100, 1e100), log_slopes - 2 * namespace(x).log(
+        squeeze
+    )
+
+
+def _strode(sign: int, place: float, rate: float, bound: float, scores: Array) -> Array:
+    stride = (scores - sign * SCORE_LIMIT) * rate
+    return place + stride if np.isinf(bound) else bound - (bound - place) / (1 + stride / (bound - place))

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from entropdf.arrays import Array, Generator
+from entropdf.dual import assigned, namespace, specials
 from entropdf.models import normal
 from entropdf.models.network import evaluate
 from entropdf.models.score_laws import NormalMixtures, ScoreLaws, TiltedMixtures, pick
@@ -26,7 +26,7 @@ def _bounded(values: Any, bound: float) -> Any:
 
 
 def _normalised(logits: Any) -> Any:
-    xp = logits.__array_namespace__()
+    xp = namespace(logits)
     logits = logits - xp.max(logits, axis=-2, keepdims=True)
     return logits - xp.log(xp.sum(xp.exp(logits), axis=-2, keepdims=True))
 
@@ -39,17 +39,18 @@ def mixture_parameters(outputs: Any, parts: int) -> tuple[Any, Any, Any]:
 
 def describe_pieces(edges: Array, ordered: bool) -> tuple[Array, Array]:
     """Each piece's log-probability under the standard normal, and its mean score there."""
-    tails = np.copysign(special.ndtr(-np.abs(edges)), -edges)  # the cdf, less 1 past the middle
-    log_masses = np.log(np.maximum(np.diff(tails, axis=0) + np.diff(np.signbit(tails), axis=0), 1e-17))
-    heights = np.exp(normal.log_density(edges))
-    means = np.clip((heights[:-1] - heights[1:]) * np.exp(-log_masses), edges[:-1], edges[1:])
+    xp = namespace(edges)
+    tails = xp.copysign(specials(xp).ndtr(-xp.abs(edges)), -edges)  # the cdf, less 1 past the middle
+    log_masses = xp.log(xp.maximum(xp.diff(tails, axis=0) + xp.diff(xp.signbit(tails), axis=0), 1e-17))
+    heights = xp.exp(normal.log_density(edges))
+    means = xp.clip((heights[:-1] - heights[1:]) * xp.exp(-log_masses), edges[:-1], edges[1:])
     return log_masses, means.clip(-8, 8) * ordered
 
 
 def piece_probabilities(outputs: Any, log_plain: Any, means: Any) -> Any:
     """Maximum entropy under the score, its square and each piece's flag; `outputs` set the multipliers."""
     xp, shift, log_width = (
-        outputs.__array_namespace__(),
+        namespace(outputs),
         outputs[..., :1, :],
         _bounded(outputs[..., 1:2, :], 8),
     )
@@ -60,7 +61,7 @@ def piece_probabilities(outputs: Any, log_plain: Any, means: Any) -> Any:
 
 def with_plain_part(mixture: Sequence[Any], share: float) -> tuple[Any, Any, Any]:
     log_weights, means, log_widths = mixture
-    xp = means.__array_namespace__()
+    xp = namespace(means)
     zeros = xp.zeros((*means.shape[:-2], 1, means.shape[-1]), dtype=means.dtype)
     if not means.shape[-2]:
         return zeros, zeros, zeros
@@ -108,7 +109,8 @@ class Head(Record, saved="head: layers share pieces parents skip"):
     def _outputs(self, inputs: Array) -> Array:
         outputs = evaluate(self.layers, ACTIVATION, inputs).mT.copy()
         if self.skip is not None:
-            outputs[:, self.parts : 2 * self.parts] += (inputs @ self.skip[..., 0].T).T[:, None]
+            means = np.s_[:, self.parts : 2 * self.parts]
+            outputs = assigned(outputs, means, outputs[means] + (inputs @ self.skip[..., 0].T).T[:, None])
         return outputs
 
     def _parameters(self, inputs: Array) -> tuple[Array, Array, Array, Array]:
@@ -127,7 +129,9 @@ class Head(Record, saved="head: layers share pieces parents skip"):
             return reference
         shares = piece_probabilities(tilt, *describe_pieces(edges, self.parts > 0)).mean(0)
         return TiltedMixtures(
-            reference, np.broadcast_to(edges, (len(edges), len(inputs))), shares / shares.sum(0)
+            reference,
+            namespace(shares).broadcast_to(edges, (len(edges), len(inputs))),
+            shares / shares.sum(0),
         )
 
     def draw(self, inputs: Array, normals: Array, rng: Generator) -> Array:

@@ -5,17 +5,19 @@ from collections.abc import Iterable
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from entropdf.arrays import Array, Generator
 from entropdf.data.column import Column
+from entropdf.dual import assigned, namespace
 from entropdf.models import normal
 from entropdf.models.additive import Additive, Features, Inputs
 from entropdf.models.curve import SCORE_LIMIT, Curve
 from entropdf.models.heads import Head
-from entropdf.models.score_laws import ScoreLaws
+from entropdf.models.score_laws import REACH, ScoreLaws
 from entropdf.record import Record
 from entropdf.text import listed
 
@@ -51,7 +53,11 @@ class Encoding(Record, saved="encoding: column margin edges reach"):
         """Of snapped values: the magnitude, the normal score, and the piece."""
         inside = z.clip(*self.reach)
         scores = self.margin.normal_scores(z)[0].clip(-SCORE_LIMIT, SCORE_LIMIT) if self.margin else 0 * z
-        return self.column.magnitude(inside) if self.column else inside, scores, self.edges.searchsorted(z)
+        return (
+            self.column.magnitude(inside) if self.column else inside,
+            scores,
+            namespace(z).searchsorted(self.edges, z),
+        )
 
 
 class Context(Features, ABC):
@@ -68,9 +74,9 @@ class ChainContext(Context):
     Input j is the magnitude of link j's column. If there are scores, they follow all the magnitudes.
     """
 
-    def __init__(self, inputs: Inputs, rows: int) -> None:
+    def __init__(self, inputs: Inputs, rows: int, xp: Any = np) -> None:
         shape = len(inputs.centres), rows
-        super().__init__(np.zeros(shape), np.zeros(shape), np.zeros(shape, np.intp))
+        super().__init__(xp.zeros(shape), xp.zeros(shape), xp.zeros(shape, int))
         self.inputs, self._seen = inputs, list[tuple[Encoding, Array]]()
         self._blocks: dict[int, Array] = {}
 
@@ -80,26 +86,31 @@ class ChainContext(Context):
     def add(self, encoding: Encoding, z: Array, scores: Array) -> None:
         """The next column: its snapped values, and their scores under its link's regression."""
         j = len(self._seen)
-        *values, self.levels[j] = encoding.inputs(z)
+        *values, levels = encoding.inputs(z)
+        self.levels = assigned(self.levels, j, levels)
         for slot, value in zip(self._slots(j, encoding), values, strict=False):
-            self.standard[slot] = self.inputs.standardise(value, slot)
-            self.compressed[slot] = self.inputs.compress(self.standard[slot], slot)
+            self.standard = assigned(self.standard, slot, standard := self.inputs.standardise(value, slot))
+            self.compressed = assigned(self.compressed, slot, self.inputs.compress(standard, slot))
         self._seen.append((encoding, scores))
 
     def network_inputs(self, parents: tuple[int, ...] | None) -> Array:
         """For each parent its magnitude, its residual, its score and flags of its pieces."""
-        return np.concatenate(
-            [self._block(j) for j in (range(len(self._seen)) if parents is None else parents)]
-        ).T
+        return (
+            namespace(self.standard)
+            .concatenate([self._block(j) for j in (range(len(self._seen)) if parents is None else parents)])
+            .T
+        )
 
     def _block(self, j: int) -> Array:
         if j not in self._blocks:
             encoding, scores = self._seen[j]
-            first, *second = self.compressed[self._slots(j, encoding)]
+            first, *second = (self.compressed[slot] for slot in self._slots(j, encoding))
             flags = (
                 np.arange(len(encoding.edges) + 1 if len(encoding.edges) else 0)[:, None] == self.levels[j]
             )
-            self._blocks[j] = np.vstack([first, scores.clip(-SCORE_LIMIT, SCORE_LIMIT), *second, flags])
+            self._blocks[j] = namespace(first).vstack(
+                [first, scores.clip(-SCORE_LIMIT, SCORE_LIMIT), *second, flags]
+            )
         return self._blocks[j]
 
 
@@ -168,14 +179,17 @@ class LinkLaws:
     def score(self, z: Array) -> tuple[Array, Array]:
         """The score, and the logarithm of its derivative. `z` may have further leading axes."""
         y, log_slope = self.link.warp.normal_scores(z) if self.link.warp else (z, 0.0)
-        u, log_gain = self.link.residual.normal_scores((y - self.location) * np.exp(-self.log_scale))
+        u, log_gain = self.link.residual.normal_scores(
+            (y - self.location) * namespace(self.log_scale).exp(-self.log_scale)
+        )
         return u, log_slope + log_gain - self.log_scale
 
     def end_scores(self, z: Array) -> Array:
         """Of the ends of intervals, which may be endless or lie on a bound."""
         low, high = self.link.support
-        inside = (z > low) & (z < high)
-        return np.where(inside, self.score(np.where(inside, z, 0))[0], np.where(z <= low, -np.inf, np.inf))
+        xp, inside = namespace(z, self.location), (z > low) & (z < high)
+        endless = np.inf if xp is np else REACH  # an infinity has no derivative
+        return xp.where(inside, self.score(xp.where(inside, z, 0))[0], xp.where(z <= low, -endless, endless))
 
     def value(self, u: Array) -> Array:
         y = self.location + np.exp(self.log_scale) * self.link.residual.from_scores(u)
@@ -201,10 +215,14 @@ class LinkLaws:
         u, log_slope = self.score(z)
         log_density = laws.log_density(u) + log_slope
         if lower is not upper:
-            start, end = self.end_scores(np.array([lower, upper]))
+            xp = namespace(z, self.location)
+            start, end = self.end_scores(xp.stack([lower, upper]))
+            is_wide = (lower < upper) & (end - start > NARROW)
             with np.errstate(divide="ignore", invalid="ignore"):
-                mean = laws.log_mass(start, end) - np.log(upper - lower)
-                log_density = np.where((lower < upper) & (end - start > NARROW), mean, log_density)
+                mean = laws.log_mass(start, xp.where(is_wide, end, start + 1)) - xp.log(
+                    xp.where(is_wide, upper - lower, 1)
+                )
+            log_density = xp.where(is_wide, mean, log_density)
         return log_density, z, u
 
     def logpdf(self, z: Array) -> Array:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from entropdf.arrays import Array
+from entropdf.dual import namespace
 
 BUCKETS = 2**15
 FEW = 512
@@ -29,8 +30,8 @@ class Lookup:
         return guide
 
     def __call__(self, x: Array) -> Array:
-        if len(x) < FEW:
-            return self.knots.searchsorted(x, "right")
+        if len(x) < FEW or not isinstance(x, np.ndarray):
+            return namespace(x).searchsorted(self.knots, x, "right")
         index = self._guide.take(self._bucket(x), mode="clip")
         unsure = np.flatnonzero(index < 0)
         index[unsure] = self.knots.searchsorted(x[unsure], "right")

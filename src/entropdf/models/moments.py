@@ -6,6 +6,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from entropdf.arrays import Array
+from entropdf.dual import assigned, namespace
 from entropdf.models.tilted import Constraints
 
 
@@ -28,17 +29,19 @@ def monomial_factors(dim: int, degree: int) -> list[tuple[int, ...]]:
 
 def _products(powers: Array) -> Array:
     """`(monomials, rows)`, from the powers 0 to degree of each column, `(degree + 1, dim, rows)`."""
+    xp = namespace(powers)
     products: dict[tuple[int, ...], Array] = {(): powers[0, 0]}
     for factors in monomial_factors(powers.shape[1], len(powers) - 1)[1:]:
         power = factors.count(factors[-1])
         products[factors] = products[factors[:-power]] * powers[power, factors[-1]]
-    return np.array(list(products.values()))
+    return xp.stack(list(products.values()))
 
 
 def _powers(x: Array, degree: int) -> Array:
-    powers = np.ones((degree + 1, *x.T.shape))
+    xp = namespace(x)
+    powers = xp.ones((degree + 1, *x.T.shape))
     for power in range(degree):
-        powers[power + 1] = powers[power] * x.T
+        powers = assigned(powers, power + 1, powers[power] * x.T)
     return powers
 
 
@@ -77,4 +80,4 @@ class SlicedForm(Constraints, saved="sliced-form: degree centre spread mean whit
 
     def __call__(self, x: Array) -> Array:
         white = self.white(x)
-        return 0.5 * np.einsum("ij,ij->i", white, white)[:, None]
+        return 0.5 * namespace(x).einsum("ij,ij->i", white, white)[:, None]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from entropdf.arrays import Array, Generator
+from entropdf.dual import namespace
 from entropdf.models.tilted import Constraints
 
 Layers = Sequence[tuple[Any, Any]]  # weights (..., inputs, outputs) and biases (..., 1, outputs)
@@ -33,7 +34,7 @@ ACTIVATIONS: dict[str, Callable[[Any, Any], Any]] = {
 
 def forward(layers: Layers, activation: str, x: Any) -> Any:
     """Apply the layers, with no activation after the last. Leading axes of the weights broadcast."""
-    xp = layers[0][0].__array_namespace__()
+    xp = namespace(layers[0][0], x)
     for weights, biases in layers[:-1]:
         x = x @ weights
         x += biases
@@ -43,6 +44,8 @@ def forward(layers: Layers, activation: str, x: Any) -> Any:
 
 def evaluate(layers: Layers, activation: str, x: Array) -> Array:
     """`forward` in NumPy, a few rows at a time, so that the hidden layers stay in the cache."""
+    if not isinstance(x, np.ndarray):
+        return forward(layers, activation, x)
     rows = max(2**15 // layers[0][1].size, 64)
     blocks = [
         forward(layers, activation, x[start : start + rows]) for start in range(0, max(len(x), 1), rows)

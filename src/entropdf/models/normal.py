@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from entropdf.arrays import LOG_2PI, Array
+from entropdf.dual import namespace, specials
 
 
 def log_density(u: Any) -> Any:
@@ -14,15 +15,17 @@ def log_density(u: Any) -> Any:
 
 def _leftwards(lower: Array, upper: Array) -> tuple[Array, Array, Array]:
     """The sign that mirrors an interval to the left of 0, and the log-cdf at its near and its far end."""
-    sign = np.where(lower > -upper, -1, 1)
+    xp = namespace(lower)
+    sign = xp.where(lower > -upper, -1, 1)
     ends = sign * lower, sign * upper
-    return sign, special.log_ndtr(np.maximum(*ends)), special.log_ndtr(np.minimum(*ends))
+    return sign, specials(xp).log_ndtr(xp.maximum(*ends)), specials(xp).log_ndtr(xp.minimum(*ends))
 
 
 @np.errstate(divide="ignore", invalid="ignore")
 def log_mass(lower: Array, upper: Array) -> Array:
+    xp = namespace(lower)
     _, near, far = _leftwards(lower, upper)
-    return near + np.log(-np.expm1(np.fmin(far - near, 0)))
+    return near + xp.log(-xp.expm1(xp.fmin(far - near, 0)))
 
 
 @np.errstate(divide="ignore", invalid="ignore")

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special
 
 from entropdf.arrays import Array, Generator, logsumexp, softmax
+from entropdf.dual import namespace
 from entropdf.models import normal
 
 REACH = 1e4  # no part of a mixture has mass past this score
@@ -70,7 +71,7 @@ class NormalMixtures(ScoreLaws):
     log_widths: Array
 
     def standard(self, u: Array) -> Array:
-        return (u - self.means) * np.exp(-self.log_widths)
+        return (u - self.means) * namespace(self.means).exp(-self.log_widths)
 
     def log_density(self, u: Array) -> Array:
         return logsumexp(self.log_weights - self.log_widths + normal.log_density(self.standard(u)))
@@ -169,12 +170,12 @@ class TiltedMixtures(ScoreLaws):
         return np.array([np.cumsum(padded[:-2], 0), np.cumsum(padded[:1:-1], 0)[::-1]])
 
     def _ends(self, index: Array) -> Array:
-        return np.take_along_axis(self.edges, np.array([index, index + 1]), 0)
+        return self.edges[namespace(index).stack([index, index + 1]), np.arange(len(index))]
 
     def multipliers(self, index: Array) -> Array:
         """The λk of one piece for each context. λ0 is 0, since the flags add up to 1."""
         with np.errstate(divide="ignore"):
-            log_probabilities = np.log(self.probabilities[index, np.arange(len(index))])
+            log_probabilities = namespace(index).log(self.probabilities[index, np.arange(len(index))])
         return self.reference.log_mass(*self._ends(index)).clip(-1e4) - log_probabilities.clip(-700)
 
     def _piece(self, index: Array) -> _Piece:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from entropdf.arrays import Array, Generator, by_rejection
+from entropdf.dual import assigned, namespace
 from entropdf.models.law import Law, Part, Solver, is_fixed
 from entropdf.models.student_mixture import StudentMixture
 
@@ -31,9 +32,10 @@ class Section(Law, saved="section: joint fixed values support log_normaliser pro
         return np.delete(np.arange(self.joint.dim), self.fixed)
 
     def _whole(self, x: Array) -> Array:
-        rows = np.empty((len(x), self.joint.dim))
-        rows[:, list(self.fixed)], rows[:, self._free] = self.values, x
-        return rows
+        rows = assigned(
+            namespace(x).zeros((len(x), self.joint.dim)), np.s_[:, np.array(self.fixed)], self.values
+        )
+        return assigned(rows, np.s_[:, self._free], x)
 
     def logpdf(self, x: Array) -> Array:
         return self.joint.logpdf(self._whole(x)) - self.log_normaliser

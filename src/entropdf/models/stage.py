@@ -7,6 +7,7 @@ import numpy as np
 
 from entropdf.arrays import Array, Generator
 from entropdf.data.column import Column
+from entropdf.dual import assigned, namespace
 from entropdf.models.batches import LinkMixtures
 from entropdf.models.covariates import Covariates, GivenContext
 from entropdf.models.law import Law
@@ -37,7 +38,7 @@ class Stage(Record, saved="stage: target parents covariates weights links rivals
     rivals: tuple[Rival, ...] = ()
 
     def at(self, x: Array) -> LinkMixtures:
-        context = GivenContext(self.covariates, x[:, self.parents])
+        context = GivenContext(self.covariates, x[:, np.array(self.parents)])
         return LinkMixtures(
             self.weights, tuple(LinkLaws(link, context).take(slice(None)) for link in self.links)
         )
@@ -70,10 +71,11 @@ class Staged(Law, saved="staged: columns stages row"):
         return sum(other.target < stage.target for other in self.stages)
 
     def logpdf(self, x: Array) -> Array:
-        rows, total = np.tile(np.array(self.row, float), (len(x), 1)), np.zeros(len(x))
+        xp = namespace(x)
+        rows, total = xp.tile(np.array(self.row, float), (len(x), 1)), xp.zeros(len(x))
         for stage in self.stages:
             total += stage.at(rows).log_density(z := x[:, self._rank(stage)])
-            rows[:, stage.target] = self.columns[stage.target].to_user(z)
+            rows = assigned(rows, np.s_[:, stage.target], self.columns[stage.target].to_user(z))
         return total
 
     def sample(self, n: int, rng: Generator) -> Array:

@@ -1,10 +1,12 @@
 """A warp that moves a column's far tails, and leaves the rest alone."""
 
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
 from entropdf.arrays import Array
+from entropdf.dual import amended, namespace
 from entropdf.models.curve import Curve
 from entropdf.models.warps import Warp
 
@@ -38,26 +40,33 @@ class Stretch(Warp, saved="stretch: curve post gains"):
     def off_bounds(self, x: Array) -> Array:
         return x
 
+    @cached_property
+    def _posts(self) -> Array:
+        return self.curve.from_normal(self.post * np.array(SIGNS))
+
     def _sides(self, x: Array) -> list[tuple[Array, int, float]]:
-        posts = self.curve.from_normal(self.post * np.array(SIGNS))
-        sides = zip(SIGNS, posts, self.support, self.gains, strict=True)
+        sides = zip(SIGNS, self._posts, self.support, self.gains, strict=True)
         return [
-            (past, sign, gain)
+            ((sign * x > sign * post) & (sign * x < sign * bound), sign, gain)
             for sign, post, bound, gain in sides
-            if gain and (past := (sign * x > sign * post) & (sign * x < sign * bound)).any()
+            if gain
         ]
 
     def normal_scores(self, x: Array) -> tuple[Array, Array]:
-        inner, log_slopes = x.copy(), np.zeros(x.shape)
+        result = x.copy(), namespace(x).zeros(x.shape)
         for past, sign, gain in self._sides(x):
-            scores, slopes = self.curve.normal_scores(x[past])
-            outer = np.maximum(sign * scores - self.post, 0)
-            bent = 2 * outer / (1 + np.sqrt(np.maximum(1 + 2 * gain * outer / RAMP, 0)))
-            excess = np.where(outer < RAMP * (1 + gain / 2), bent, (outer + gain * RAMP / 2) / (1 + gain))
-            inner[past] = self.curve.from_scores(sign * (self.post + excess))
-            back = self.curve.normal_scores(inner[past])[1] + np.log1p(gain * np.minimum(excess / RAMP, 1))
-            log_slopes[past] = slopes - back
-        return inner, log_slopes
+            result = amended(result, past, partial(self._shrunk, sign, gain), x)
+        return result
+
+    def _shrunk(self, sign: int, gain: float, x: Array) -> tuple[Array, Array]:
+        xp, (scores, slopes) = namespace(x), self.curve.normal_scores(x)
+        outer = xp.maximum(sign * scores - self.post, 0)
+        bent = 2 * outer / (1 + xp.sqrt(xp.maximum(1 + 2 * gain * outer / RAMP, 1e-300)))
+        excess = xp.where(outer < RAMP * (1 + gain / 2), bent, (outer + gain * RAMP / 2) / (1 + gain))
+        inner = self.curve.from_scores(sign * (self.post + excess))
+        return inner, slopes - self.curve.normal_scores(inner)[1] - xp.log1p(
+            gain * xp.minimum(excess / RAMP, 1)
+        )
 
     def from_scores(self, scores: Array) -> Array:
         x = scores.copy()

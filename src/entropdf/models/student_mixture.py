@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special
 
 from entropdf.arrays import Array, Generator, in_blocks, logsumexp, sobol_points
+from entropdf.dual import namespace
 from entropdf.models.law import Law, Part, Solver, is_fixed
 from entropdf.text import listed
 
@@ -87,22 +88,23 @@ class StudentMixture(Law, saved="student-mixture: weights means shapes dof"):
 
     def residuals(self, x: Array) -> Array:
         """Of each column given those before, over the root of the degrees of freedom: `(parts, dim, n)`."""
-        return (self._whitening @ np.vstack([x.T, np.ones(len(x))])).reshape(-1, self.dim, len(x))
-
-    def _squares(self, x: Array) -> Array:
-        """Squared Mahalanobis distances over the degrees of freedom, `(parts, n)`."""
-        return np.einsum("kdn,kdn->kn", residuals := self.residuals(x), residuals)
+        xp = namespace(x)
+        return (self._whitening @ xp.vstack([x.T, xp.ones(len(x))])).reshape(-1, self.dim, len(x))
 
     def log_parts(self, x: Array) -> Array:
         """Each part's weighted log-density, `(parts, n)`."""
-        values = np.log1p(self._squares(x))
+        return self.log_parts_of(self.residuals(x))
+
+    def log_parts_of(self, residuals: Array) -> Array:
+        xp = namespace(residuals)
+        values = xp.log1p(xp.einsum("kdn,kdn->kn", residuals, residuals))
         values *= (self.dof[:, None] + self.dim) / -2
         values += self._log_peaks[:, None]
         return values
 
     @cached_property
     def _quadratic(self) -> Array | None:
-        """The coefficients of `_squares` on quadratic features, unless their terms would cancel badly."""
+        """The coefficients of the residuals' squares on quadratic features, unless they cancel badly."""
         terms = quadratic_terms(self.means, self.shapes) / self.dof[:, None]
         return terms if (terms[:, 0] * self.dof).max() < 1e5 and len(self.weights) > self.dim / 3 else None
 
@@ -121,7 +123,7 @@ class StudentMixture(Law, saved="student-mixture: weights means shapes dof"):
         return result
 
     def logpdf(self, x: Array) -> Array:
-        if self._quadratic is not None:
+        if isinstance(x, np.ndarray) and self._quadratic is not None:
             return in_blocks(self._summed, x, max(2**16 // max(self._quadratic.shape), 64))
         return in_blocks(
             lambda block: logsumexp(self.log_parts(block)), x, max(2**16 // self.means.size, 128)
@@ -173,6 +175,6 @@ class StudentMixture(Law, saved="student-mixture: weights means shapes dof"):
         slopes = np.linalg.solve(known.shapes, cross.mT).mT
         means = self.means[:, free] + (slopes @ (values - known.means)[:, :, None])[:, :, 0]
         dof = self.dof + len(fixed)
-        stretch = self.dof * (1 + known._squares(values[None])[:, 0]) / dof
+        stretch = self.dof * (1 + (known.residuals(values[None])[..., 0] ** 2).sum(1)) / dof
         shapes = (self.shapes[:, free][:, :, free] - slopes @ cross.mT) * stretch[:, None, None]
         return StudentMixture(special.softmax(known.log_parts(values[None])[:, 0]), means, shapes, dof)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from entropdf.arrays import Array, Generator, by_rejection
+from entropdf.dual import amended, namespace
 from entropdf.models.law import Law
 from entropdf.record import Record
 from entropdf.text import listed
@@ -40,13 +41,17 @@ class Tilted(Law, saved="tilted: reference constraints multipliers log_normalise
         return [f"{self.reference} of {columns}, tilted by {count} constraints, each {self.constraints}"]
 
     def log_tilt(self, x: Array) -> Array:
-        return np.minimum(-(self.constraints(x) @ self.multipliers), self.ceiling)
+        return namespace(x).minimum(-(self.constraints(x) @ self.multipliers), self.ceiling)
 
     def logpdf(self, x: Array) -> Array:
         result = self.reference.logpdf(x)
-        inside = result > -np.inf
-        result[inside] += self.log_tilt(x[inside]) - self.log_normaliser
-        return result
+        return amended(
+            result,
+            result > -np.inf,
+            lambda own, z: own + self.log_tilt(z.T) - self.log_normaliser,
+            result,
+            x.T,
+        )
 
     def sample(self, n: int, rng: Generator) -> Array:
         acceptance = np.exp(self.log_normaliser - self.ceiling)

@@ -2,10 +2,12 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from entropdf.arrays import Array
+from entropdf.dual import amended, namespace
 from entropdf.record import Record
 
 FARTHEST_LOGARITHM = 100.0
@@ -73,34 +75,39 @@ class Fence(Warp, saved="fence: posts widths bounds inner inside shapes"):
     def off_bounds(self, x: Array) -> Array:
         return x.clip(*self.inside)
 
-    def _sides(self, x: Array) -> list[tuple[Array, float, float, float, float]]:
-        """For each post that some values lie past: those, the post, the signed width, and the room in widths
-        up to the bound and up to the inner bound."""
+    def _sides(self, x: Array) -> list[tuple[Array, tuple[float, ...]]]:
+        """For each post: the values past it; and the post, the signed width, and the room in widths up to
+        the bound and up to the inner bound."""
         sides = zip((-1, 1), self.posts, self.widths, self.bounds, self.inner, strict=True)
         return [
-            (past, post, sign * width, (bound - post) * sign / width, (inner - post) * sign / width)
+            (
+                sign * x > sign * post,
+                (post, sign * width, (bound - post) * sign / width, (inner - post) * sign / width),
+            )
             for sign, post, width, bound, inner in sides
-            if (past := sign * x > sign * post).any()
+            if np.isfinite(post)
         ]
 
     def normal_scores(self, x: Array) -> tuple[Array, Array]:
-        z, log_slopes = x.copy(), np.zeros(x.shape)
-        for past, post, width, room, inner_room in self._sides(x):
-            squeeze = np.maximum(1 - (x[past] - post) / width / room, 1e-100)
-            logarithm = (x[past] - post) / width / squeeze
-            farthest = min(FARTHEST_LOGARITHM, np.log1p(1e6 * inner_room))
-            distance = np.expm1(np.minimum(logarithm, farthest))
-            z[past] = post + width * distance / (1 + distance / inner_room)
-            # Past what the inner law can resolve, the density falls away by itself.
-            log_slopes[past] = (
-                farthest - np.abs(logarithm - farthest) - 2 * np.log(squeeze * (1 + distance / inner_room))
-            )
-        return z, log_slopes
+        result = x.copy(), namespace(x).zeros(x.shape)
+        for past, side in self._sides(x):
+            result = amended(result, past, partial(_let_out, *side), x)
+        return result
 
     def from_scores(self, scores: Array) -> Array:
         x = scores.copy()
-        for past, post, width, room, inner_room in self._sides(scores):
+        for past, (post, width, room, inner_room) in self._sides(scores):
             distance = (scores[past] - post) / width
             logarithm = np.log1p(distance / np.maximum(1 - distance / inner_room, 1e-6))
             x[past] = post + width * logarithm / (1 + logarithm / room)
         return x
+
+
+def _let_out(post: float, width: float, room: float, inner_room: float, x: Array) -> tuple[Array, Array]:
+    xp = namespace(x)
+    squeeze = xp.maximum(1 - (x - post) / width / room, 1e-100)
+    logarithm, farthest = (x - post) / width / squeeze, min(FARTHEST_LOGARITHM, np.log1p(1e6 * inner_room))
+    distance = xp.expm1(xp.minimum(logarithm, farthest))
+    # Past what the inner law can resolve, the density falls away by itself.
+    log_slopes = farthest - abs(logarithm - farthest) - 2 * xp.log(squeeze * (1 + distance / inner_room))
+    return post + width * distance / (1 + distance / inner_room), log_slopes

@@ -2,6 +2,7 @@
 
 import base64
 from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from entropdf.arrays import Array
-from entropdf.assess.answers import Answer, quantiles
+from entropdf.assess.answers import Answer, life, quantiles, return_levels
 from entropdf.assess.check import Check, check
 from entropdf.assess.matching import cell_text, matched_rows
 from entropdf.assess.uncertainty import Uncertainty
@@ -17,6 +18,7 @@ from entropdf.atomic import atomic_path
 from entropdf.data.measurements import Measurements
 from entropdf.density.conditional import Conditional
 from entropdf.density.density import Density
+from entropdf.plots.engineering import contour_figure, paper_figure, return_level_figure, straightest_paper
 from entropdf.plots.given import calibration_figure, curves_figure, typical_row
 from entropdf.plots.line import diagnostic_figure, line_figure, slots_of
 from entropdf.plots.observed import Observed
@@ -47,14 +49,24 @@ def write_report(
     *,
     checked: Check | None = None,
     command: str = "",
+    per: float = 1,
+    period: float = 50,
     **fit_options: Any,
 ) -> None:
     """Write one self-contained HTML page on a fit. Without data it has no verdict.
 
     Args:
-        data, fit_options: As for `fit`, such as `weights=` or `right_censored=`.
+        path: Where to write it.
+        density: A `Density` or a `Conditional`.
+        data: As for `fit`, or None.
         checked: The result of `check` on this data, to be shown in place of one with the defaults.
         command: How the fit was made, to be quoted on the page.
+        per: How many rows there are in a unit of time. With more than 1, two columns get their contours.
+        period: The return period of those contours.
+        **fit_options: As for `fit`, such as `weights=` or `right_censored=`.
+
+    Examples:
+        >>> entropdf.write_report("fit.html", entropdf.fit(strength), strength)
     """
     with atomic_path(path) as scratch:
         rows = None if data is None else matched_rows(density, data, fit_options)
@@ -64,7 +76,7 @@ def write_report(
         if isinstance(density, Conditional):
             template, content = "conditional.html", _of_conditional(density, rows, checked, rng)
         else:
-            template, content = "density.html", _of_density(density, rows, rng)
+            template, content = "density.html", _of_density(density, rows, rng, per, period)
         first_rows = [] if rows is None else _first_rows(rows)
         page = _render(
             template,
@@ -85,15 +97,51 @@ def notebook_card(density: Density | Conditional) -> str:
     return _render("card.html", density, picture=_embedded(figure))
 
 
-def _of_density(density: Density, rows: Measurements | None, rng: Any) -> dict[str, Any]:
+def _of_density(
+    density: Density, rows: Measurements | None, rng: Any, per: float, period: float
+) -> dict[str, Any]:
     margins = []
     with progress("Writing the report", count := min(density.dim, MOST_MARGINS)) as advance:
         for j in range(count):
-            margins.append(_margin(density, j, rows, rng))
+            doubt = None if density.report.derived else Uncertainty.of_column(density, j, rng)
+            margins.append(_margin(density, j, rows, doubt))
             advance()
     draw = joint_figure if density.dim == 2 else pair_figure
     pairs = _embedded(draw(density, rows)) if density.dim > 1 else ""
-    return {"pairs": pairs, "margins": margins, "probabilities": PROBABILITIES}
+    content: dict[str, Any] = {
+        "pairs": pairs,
+        "margins": margins,
+        "probabilities": PROBABILITIES,
+        "design": None,
+        "contours": "",
+    }
+    if density.kinds == ("continuous",) * 2 and per > 1:
+        content["contours"] = _embedded(contour_figure(density, rows, period, per))
+    if (
+        doubt
+        and density.kinds == ("continuous",)
+        and not density.columns[0].periodic
+        and not slots_of(density)
+    ):
+        content["design"] = _design(doubt, rows, per)
+    return content
+
+
+def _design(doubt: Uncertainty[Density], rows: Measurements | None, per: float) -> dict[str, Any]:
+    density, bracket = doubt.density, partial(doubt.interval, level=LEVEL)
+    column, span = density.columns[0], np.ceil(np.log10(density.report.rows / per))
+    periods = [period for period in 10 ** (span + np.arange(-2, 2)) if period * per > 1]
+    ages = density.ppf(np.array([0.1, 0.5, 0.9]) * density.cdf(column.seen[1]))
+    ages = np.unique(np.round([*ages, column.seen[1]], 1 - int(np.floor(np.log10(column.scale))))).tolist()
+    return {
+        "paper": _embedded(paper_figure(density, rows, 0, doubt, straightest_paper(density))),
+        "basis": doubt.bound(lambda d: d.ppf([0.01, 0.1])),
+        "ages": ages,
+        "life": life(density, ages, bracket) if column.seen[0] >= 0 else {},
+        "levels": _embedded(return_level_figure(density, rows, 0, doubt, per)),
+        "periods": list(zip(periods, return_levels(density, periods, per, bracket), strict=True)),
+        "unit": "rows" if per == 1 else f"units of {per:g} rows",
+    }
 
 
 def _of_conditional(
@@ -142,8 +190,9 @@ def _of_conditional(
     }
 
 
-def _margin(density: Density, j: int, rows: Measurements | None, rng: Any) -> Margin:
-    doubt = None if density.report.derived else Uncertainty.of_column(density, j, rng)
+def _margin(
+    density: Density, j: int, rows: Measurements | None, doubt: Uncertainty[Density] | None
+) -> Margin:
     margin = doubt.density if doubt else density.marginal(j)
     name, observed = density.names[j], Observed.of(rows, j, density.columns[j], margin.cdf)
     picture = _embedded(diagnostic_figure(margin, observed, doubt, density.dim > 1))

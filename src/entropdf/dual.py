@@ -30,7 +30,14 @@ def _traced_specials() -> Any:
         tail = own.betainc(np.minimum(dof, 1e4) / 2, 0.5, 1 / (1 + t * t / np.minimum(dof, 1e4))) / 2
         return xp.where(dof > 1e4, own.ndtr(t), xp.where(t < 0, tail, 1 - tail))
 
-    return SimpleNamespace(ndtr=own.ndtr, ndtri=own.ndtri, log_ndtr=own.log_ndtr, stdtr=stdtr)
+    # The compiler would copy these long formulas into every use of their results.
+    ndtri = jax.custom_jvp(lambda p: jax.lax.optimization_barrier(own.ndtri(p)))
+    ndtri.defjvps(lambda dp, z, _: dp * np.sqrt(2 * np.pi) * xp.exp(z * z / 2))
+
+    def log_ndtr(z: Any) -> Any:
+        return jax.lax.optimization_barrier(own.log_ndtr(z))
+
+    return SimpleNamespace(ndtr=own.ndtr, ndtri=jax.jit(ndtri), log_ndtr=jax.jit(log_ndtr), stdtr=stdtr)
 
 
 def assigned(array: Any, index: Any, values: Any) -> Any:

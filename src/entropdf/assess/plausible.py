@@ -14,6 +14,7 @@ from scipy import special
 
 from entropdf.arrays import Array, Generator, softmax
 from entropdf.assess.hazards import hazard_curves
+from entropdf.assess.strengths import strength_curves
 from entropdf.data.column import Column
 from entropdf.density.evidence import Evidence
 from entropdf.models.curve import Curve, Tail
@@ -22,7 +23,8 @@ from entropdf.training.scoring import solve
 
 FREEDOM = 6.0  # the prior variance of a bump, over the variance that the data alone would leave it
 # Normal priors, as a mean and a spread, on the Pareto shape of excesses in x and in hazard.
-EXCESS_SHAPE, HAZARD_SHAPE = (-0.35, 0.6), (0.0, 0.05)
+EXCESS_SHAPE, HAZARD_SHAPE = (-0.05, 0.18), (0.0, 0.05)
+OWN_SHAPE = 0.8  # times the fit's own shape past the threshold is added to the first mean
 FADE = 1.0  # in hazard
 PRIOR_ROWS = 2.0  # shared among the pieces of a discrete law; each gets Jeffreys' half at most
 ALL = 1 - 1e-9  # of the mass
@@ -58,8 +60,12 @@ def plausible_curves(
         tilts = _bulk_tilts(curve, cells, atoms, evidence.parameters, count, rng)
         bulks = [Curve.normalised(curve.knots, curve.heights + t, curve.left, curve.right) for t in tilts]
     curves = []
-    for other in bulks:
-        for options in posteriors:
+    if column.low == 0 and not (partial or column.has_cells or column.periodic):
+        named = strength_curves(curve, cells, evidence.parameters, count, rng)
+    else:
+        named = []
+    for other, is_named in [*((one, True) for one in named), *((one, False) for one in bulks[len(named) :])]:
+        for options in ([], posteriors[1]) if is_named else posteriors:
             other = other.mirror
             other = options[rng.integers(len(options))].splice(other, rng) if options else other
         curves.append(_wandered(other, evidence, rng) if evidence.freedom < np.inf else other)
@@ -191,6 +197,12 @@ class _TailPosterior:
         return knots, log_survival[0] - log_survival, self.fit.log_density(knots) - log_survival[0]
 
 
+def _own_shape(fit: Curve, threshold: Array) -> float:
+    """That of the Pareto law which agrees with the fit 20 and 400 times further out."""
+    first, second = np.diff(fit.isf(np.maximum(fit.sf(threshold), 1e-200) * np.exp([0, -3, -6]))) + 1e-300
+    return float(np.clip(np.log(second / first) / 3, -0.5, 1.5))
+
+
 def _tail_posteriors(fit: Curve, cells: Cells) -> list[_TailPosterior]:
     """For the upper tail, from a few thresholds."""
     (first, last, weights), size = cells.runs, len(cells.counts)
@@ -203,7 +215,7 @@ def _tail_posteriors(fit: Curve, cells: Cells) -> list[_TailPosterior]:
     located = np.cumsum(np.bincount(first, weights * (last < size), size)[::-1])[::-1]
     most = min(4 * cells.size**0.5, 0.3 * cells.size, 400)
     posteriors = []
-    for rank, in_hazard in product(np.geomspace(max(most / 6, 4), most, 6), (False, True)):
+    for rank, in_hazard in product(np.geomspace(max(most / 4, 4), most, 6), (False, True)):
         cut = int((located >= rank).sum()) - 1
         if cut < 1 or size - cut < 4:
             continue
@@ -227,6 +239,7 @@ def _tail_posteriors(fit: Curve, cells: Cells) -> list[_TailPosterior]:
             np.log(-np.expm1(hazards[..., starts] - hazards[..., ends]) + 1e-300) - hazards[..., starts]
         )
         centre, spread = HAZARD_SHAPE if in_hazard else EXCESS_SHAPE
+        centre += 0 if in_hazard else OWN_SHAPE * _own_shape(fit, edges[:1])
         log_posterior = cell_terms @ counts + hazards[..., opens[late] - cut] @ entered[late]
         log_posterior -= 0.5 * ((_SHAPES[:, 0] - centre) / spread) ** 2
         shapes = np.broadcast_to(_SHAPES, scales.shape).ravel()

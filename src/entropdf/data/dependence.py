@@ -68,7 +68,7 @@ class Dependence:
     def beyond_copies(self, data: Observations, rows: float) -> Dependence:
         """Without what the copies of rows explain, as those are in the weights already."""
         if data.copies and self.time < 1.5 * rows / data.size:
-            return Dependence(np.ones_like(self.times), drift=self.drift)
+            return Dependence(np.ones_like(self.times), is_series=self.is_series, drift=self.drift)
         return self
 
     def applied(self, data: Observations, rows: float) -> Observations:

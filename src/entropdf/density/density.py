@@ -296,7 +296,7 @@ class Density(Model, saved="density: columns law report tilted evidence"):
 
     def region(self, mass: float) -> Region:
         """The smallest region that holds `mass`."""
-        return Region.of(self, self._levels, mass)
+        return Region.of(self, lambda: self._levels, [one.curve for one in self.evidence if one.curve], mass)
 
     def outlier_score(self, x: Any) -> Array:
         """For each point, the mass of all denser points: near 1 for an outlier, uniform for typical rows."""

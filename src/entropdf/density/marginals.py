@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import interpolate, special
 
-from entropdf.arrays import Array, Generator, logsumexp, sobol_points, softmax
+from entropdf.arrays import Array, Generator, in_blocks, logsumexp, sobol_points, softmax
 from entropdf.data.column import Column
 from entropdf.data.observations import Observations
 from entropdf.density.model import Model
@@ -14,21 +14,23 @@ from entropdf.methods.auto import Auto
 from entropdf.models.compound import Reordered, Warped
 from entropdf.models.curve import Curve
 from entropdf.models.law import Law
+from entropdf.models.sections import Sections
 from entropdf.models.tabulate import LogDensity, tabulate
 from entropdf.models.unconstrained import into_box, out_of_box
+from entropdf.parallel import in_threads
 from entropdf.training.em import fit_mixture
 from entropdf.training.far_tails import FarDraws, stretch_between
 
-NODES = 2**10  # for each value of the kept column
+NODES = 2**11  # for each value of the kept column
 REFIT_DRAWS = 30_000
 FAR_LEVELS = 2e-4, 5e-6  # the tail that is stretched, and the quantile that it is matched at
 
 
-def tabulate_column(column: Column, log_density: LogDensity, seeds: Array) -> Curve:
+def tabulate_column(column: Column, log_density: LogDensity, seeds: Array, tolerance: float = 1e-4) -> Curve:
     """A table of a density that jumps at the ends of the column's cells."""
     hair = 1e-11 * np.maximum(np.abs(column.cells), 1)
     return tabulate(
-        log_density, np.r_[seeds, *(column.cells - hair), *(column.cells + hair)], column.support
+        log_density, np.r_[seeds, *(column.cells - hair), *(column.cells + hair)], column.support, tolerance
     )[0]
 
 
@@ -45,6 +47,8 @@ def project(
         seeds = np.quantile(draws[:, kept[0]], special.ndtr(np.linspace(-4.2, 4.2, 200)))
         if exact:
             return tabulate_column(columns[0], lambda x: exact.logpdf(x[:, None]), seeds), 0.0, []
+        if model.dim == 2:
+            return _summed(model, kept[0], seeds, curves[1 - kept[0]] if curves else None), 0.0, []
         if found := _integrated(model, kept[0], seeds, rng):
             return found[0], 0.0, [f"The other columns were integrated out, to about {found[1]:.1%}."]
         note = f"This marginal was fitted to {len(draws):,} draws; tails rarer than 1e-5 are extrapolated."
@@ -57,6 +61,27 @@ def project(
         return Reordered(model.law, tuple(kept)), error, []
     law, error = refit(columns, draws[:REFIT_DRAWS, kept], rng)
     return law, error, [f"This marginal was fitted to {REFIT_DRAWS:,} draws from the joint density."]
+
+
+def _summed(model: Model, j: int, seeds: Array, other: Curve | None) -> Curve:
+    """The marginal of one of two columns, by a quadrature over the other at each value."""
+    column, summed = model.columns[j], model.columns[1 - j]
+    if other is None:
+        ends = np.quantile(model._draws[:, 1 - j], special.ndtr(np.linspace(-4, 4, 33)))
+        other = Curve.normalised(
+            ends, -np.log(np.gradient(ends) + 1e-9) - np.linspace(-4, 4, 33) ** 2 / 2, None, None
+        )
+
+    def log_density(z: Array) -> Array:
+        def heights(points: Array, rows: Array) -> Array:
+            pairs = np.c_[np.tile(z[rows], len(points)), points.ravel()]
+            return in_blocks(model.law.logpdf, pairs[:, :: 1 - 2 * j], 2560).reshape(points.shape)
+
+        return in_threads(
+            lambda rows: Sections.of(heights, rows, summed, other).log_totals, np.arange(len(z)), 64
+        )
+
+    return tabulate_column(column, log_density, seeds[::2], 2e-3)
 
 
 def refit(columns: Sequence[Column], z: Array, rng: Generator) -> tuple[Law, float]:
@@ -93,7 +118,7 @@ def _integrated(model: Model, j: int, seeds: Array, rng: Generator) -> tuple[Cur
     inner = np.unique(out_of_box(seeds[::2, None], support[[j]])[:, 0])
     reach = (inner[-1] - inner[0]) * 0.02 * (1.25 ** np.arange(1, 16) - 1)
     grid = np.unique(np.r_[inner[0] - reach, inner, inner[-1] + reach])
-    cube = sobol_points(NODES * (1 if model.dim == 2 else 2), model.dim + 1, rng)
+    cube = sobol_points(NODES, model.dim + 1, rng)
 
     def at(values: Array) -> tuple[Array, Array]:
         """The log-density in the open coordinate, and the relative gap between two halves of the points."""

@@ -1,11 +1,13 @@
 """Highest-density regions."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 lazy import contourpy
+lazy from scipy import ndimage
 
 from entropdf.arrays import Array, in_blocks, logsumexp, softmax
 from entropdf.density.model import Model
@@ -13,10 +15,12 @@ from entropdf.density.points import as_points, log_density, log_height, to_user
 from entropdf.errors import DataError
 from entropdf.models.curve import Curve
 from entropdf.models.unconstrained import into_box, out_of_box
+from entropdf.parallel import in_threads
 from entropdf.training.importance import proposal_for
 
 COUNTED = 0.01  # a region that leaves out less than this is found by importance sampling
-GRID = 400
+GRID, COARSE = 400, 4  # lines of a contour's grid; and how far apart those are that find where it runs
+SCORE_REACH, SCORE_STEPS, GRID_MASS = 6.5, 200, 1e-8
 TIE = 1e-9  # log-densities that differ by less are equal, as within a cell
 
 
@@ -38,15 +42,33 @@ class Levels:
         return cls.from_points(model, middles[:, None], np.diff(knots) * np.exp(law.log_density(middles)))
 
     @classmethod
-    def from_points(cls, model: Model, z: Array, weights: Array) -> Levels:
+    def from_points(cls, model: Model, z: Array, weights: Array, heights: Array | None = None) -> Levels:
         x = to_user(model.columns, z)
-        heights = log_height(model.columns, model.law, x)
+        heights = log_height(model.columns, model.law, x) if heights is None else heights
         order = np.argsort(heights)
         below = (np.cumsum(weights[order]) - weights[order] / 2) / weights.sum()
         return cls(np.maximum(heights[order], -1e300), below, x[order])
 
     def mass_above(self, heights: Array) -> Array:
         return 1 - np.interp(heights + TIE, self.heights, self.below, left=0)
+
+
+def _grid_levels(model: Model, curves: Sequence[Curve]) -> Levels | None:
+    """Of two columns, by the midpoint rule in their normal scores, unless that misses a narrow ridge."""
+    scores = np.linspace(-SCORE_REACH, SCORE_REACH, SCORE_STEPS + 1)
+    ends = [
+        np.union1d(curve.from_normal(scores), c.cells) for curve, c in zip(curves, model.columns, strict=True)
+    ]
+    if max(map(len, ends)) > 2 * SCORE_STEPS:
+        return None
+    z = np.stack(np.meshgrid(*((one[1:] + one[:-1]) / 2 for one in ends)), axis=-1).reshape(-1, 2)
+    areas = np.outer(np.diff(ends[1]), np.diff(ends[0]))
+    masses = areas * np.exp(heights := in_threads(model.law.logpdf, z, 2560)).reshape(areas.shape)
+    if abs(masses.sum() - 1) > 0.01 or np.abs(masses[:, ::2].sum(1) - masses[:, 1::2].sum(1)).sum() > 0.1:
+        return None
+    smooth = not any(column.has_cells for column in model.columns)
+    heights -= np.log([column.scale for column in model.columns]).sum()
+    return Levels.from_points(model, z, masses.ravel(), heights if smooth else None)
 
 
 def _far_levels(model: Model, outside: float) -> Levels:
@@ -85,10 +107,15 @@ class Region:
     _inside: Array  # points that are known to lie inside
 
     @classmethod
-    def of(cls, model: Model, common: Levels, mass: float) -> Region:
+    def of(cls, model: Model, common: Callable[[], Levels], curves: Sequence[Curve], mass: float) -> Region:
+        """`curves` are the columns' own laws, if they are at hand."""
         if not 0 < mass < 1:
             raise DataError(f"The mass of a region must lie between 0 and 1, not {mass!r}.")
-        levels = common if model.dim == 1 or 1 - mass >= COUNTED else _far_levels(model, 1 - mass)
+        if model.dim == 1 or 1 - mass >= COUNTED:
+            levels = common()
+        else:
+            on_grid = len(curves) == 2 and 1 - mass > GRID_MASS and _grid_levels(model, curves)
+            levels = on_grid or _far_levels(model, 1 - mass)
         log_level = float(np.interp(1 - mass, levels.below, levels.heights)) - TIE
         return cls(model, mass, log_level, levels.points[levels.heights >= log_level])
 
@@ -142,15 +169,13 @@ class Region:
                 np.minimum(high + margin * (high - low), support[:, 1]),
             )
             quantiles = np.quantile(
-                to_user(self.model.columns, self.model._draws), np.linspace(0, 1, GRID // 4), axis=0
+                self._inside[:: len(self._inside) // 20_000 + 1], np.linspace(0, 1, GRID // 4), axis=0
             )
             axes = [
                 np.union1d(np.linspace(start[j], end[j], GRID), quantiles[:, j].clip(start[j], end[j]))
                 for j in range(2)
             ]
-            grid = np.stack(np.meshgrid(*axes), axis=-1)
-            heights = log_density(self.model.columns, self.model.law, grid.reshape(-1, 2))
-            excess = np.maximum(heights.reshape(grid.shape[:2]) - self.log_level, -1e6)
+            excess = self._excess(axes)
             rims = np.array([[excess[:, 0].max(), excess[:, -1].max()], [excess[0].max(), excess[-1].max()]])
             if not ((rims > 0) & (np.c_[start, end] != support)).any():
                 break
@@ -158,6 +183,24 @@ class Region:
         across, along = (np.pad(axis, 1, "edge") for axis in axes)
         lines = contourpy.contour_generator(across, along, np.pad(excess, 1, constant_values=-1e6)).lines(0.0)
         return sorted(map(np.asarray, lines), key=len, reverse=True)
+
+    def _excess(self, axes: list[Array]) -> Array:
+        """The log-density less the level, on a grid: exact near the contour, and of its sign elsewhere."""
+        grid = np.stack(np.meshgrid(*axes), axis=-1)
+
+        def at(x: Array) -> Array:
+            heights = log_density(self.model.columns, self.model.law, x.reshape(-1, 2))
+            return np.maximum(heights.reshape(x.shape[:-1]) - self.log_level, -1e6)
+
+        rows, columns = (np.arange(size) // COARSE for size in grid.shape[:2])
+        coarse, known = at(grid[::COARSE, ::COARSE]), np.zeros((rows[-1] + 1, columns[-1] + 1), bool)
+        places = [axes[j][::COARSE].searchsorted(self._inside[:, j], "right") - 1 for j in (1, 0)]
+        known[*places] = True  # so that a thin island is not missed
+        is_near = ndimage.maximum_filter((coarse > 0) | known, 3) & ndimage.maximum_filter(coarse <= 0, 3)
+        is_near[-1], is_near[:, -1] = True, True
+        excess, is_near = coarse[np.ix_(rows, columns)], is_near[np.ix_(rows, columns)]
+        excess[is_near] = at(grid[is_near])
+        return excess
 
     def __repr__(self) -> str:
         return f"<Region that holds {self.mass:g} of the mass: density at least {self.level:.4g}>"

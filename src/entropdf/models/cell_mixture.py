@@ -55,7 +55,16 @@ class CellMixture(Law, saved="cell-mixture: warps columns mixture"):
         return ends[1] - ends[0], scores, ends.mean(0)
 
     def logpdf(self, x: Array) -> Array:
-        return in_blocks(self._logpdf, x, max(2**18 // self.mixture.means.size, 64))
+        def by_links(z: Array) -> Array:
+            return in_blocks(self._logpdf, z.T, max(2**16 // self.mixture.means.size, 64))
+
+        if any(column and column.kind != "continuous" for column in self.columns) or namespace(x) is not np:
+            return by_links(x.T)
+        # Off the point masses it is the plain mixture, which is several times faster.
+        on_cell = np.any([np.less(*c.cell_around(z)) for c, z in zip(self.columns, x.T, strict=True) if c], 0)
+        z, log_slopes = to_scores(self.warps, x)
+        plain = amended(np.zeros(len(x)), ~on_cell, lambda z: self.mixture.logpdf(z.T), z.T)
+        return amended(plain + log_slopes.sum(1), on_cell, by_links, x.T)
 
     def _logpdf(self, x: Array) -> Array:
         x, law = x.copy(), self._ordered

@@ -1,5 +1,6 @@
 """The form in which every one-dimensional density answers queries."""
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -322,11 +323,15 @@ class Curve(Law, Warp, saved="curve: knots heights left right"):
         inside = xp.minimum(xp.maximum(x, low), high)
         segment, offset, _ = self._locate(inside)
 
-        def score(p: Array) -> Array:
-            return specials(xp).ndtri(xp.minimum(xp.where(p <= 0, np.exp(ON_BOUND), p), 1 - 1e-16))
+        def above(segment: Array, z: Array) -> Array:
+            return self.mirror._mass_below(
+                len(self.knots) - 2 - segment, xp.take(self.knots[1:], segment) - z
+            )
 
-        below = self._mass_below(segment, offset)
-        scores = amended(score(below), below > 1 - 1e-5, lambda z: -score(self.sf(z)), inside)
+        is_high = (mass := self._mass_below(segment, offset)) > 1 - 1e-5
+        mass = amended(mass, is_high, above, segment, inside)
+        scores = specials(xp).ndtri(amended(mass, mass <= 0, lambda: np.exp(ON_BOUND)))
+        scores = amended(scores, is_high, operator.neg, scores)
         result = scores, self._height(segment, offset) + 0.5 * (scores * scores + LOG_2PI)
         for sign, place, rate, bound in self._handovers if xp is not np or (inside != x).any() else ():
             past = (sign * x > sign * place) & (sign * x < sign * bound)

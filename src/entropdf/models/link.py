@@ -217,7 +217,7 @@ class LinkLaws:
         if lower is not upper:
             xp = namespace(z, self.location)
             start, end = self.end_scores(xp.stack([lower, upper]))
-            is_wide = (lower < upper) & (end - start > NARROW)
+            is_wide = (lower < upper) & (end > start + NARROW)
             with np.errstate(divide="ignore", invalid="ignore"):
                 mean = laws.log_mass(start, xp.where(is_wide, end, start + 1)) - xp.log(
                     xp.where(is_wide, upper - lower, 1)

@@ -30,8 +30,10 @@ class Lookup:
         return guide
 
     def __call__(self, x: Array) -> Array:
-        if len(x) < FEW or not isinstance(x, np.ndarray):
-            return namespace(x).searchsorted(self.knots, x, "right")
+        if not isinstance(x, np.ndarray):
+            return namespace(x).searchsorted(self.knots, x, "right", method="compare_all")
+        if len(x) < FEW:
+            return self.knots.searchsorted(x, "right")
         index = self._guide.take(self._bucket(x), mode="clip")
         unsure = np.flatnonzero(index < 0)
         index[unsure] = self.knots.searchsorted(x[unsure], "right")

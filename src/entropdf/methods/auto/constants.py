@@ -253,4 +253,19 @@ class Matching:
     more: int = 6  # gets this many times the draws
 
 
-FENCES, MATCHING = Fences(), Matching()
+@dataclass(frozen=True)
+class Edges:
+    """When a fit of two columns is held under an envelope past its rows."""
+
+    least_rows: float = 2000
+    directions: int = 120
+    top: float = 0.5  # times the root of the rows: the outermost ones, whose spread sets the envelope's scale
+    slack: float = 1.2  # times that spread
+    growth: float = 1.1  # of the spread from four times as many rows; with more, the tail is left alone
+    level_rows: int = 5  # the envelope starts from the densest of these
+    draws: int = 2**14
+    least_mass: float = 0.05  # in rows: a trim that takes less is not worth slower queries,
+    most_mass: float = 20.0  # and one that takes more is no matter of tails
+
+
+FENCES, MATCHING, EDGES = Fences(), Matching(), Edges()

@@ -13,6 +13,7 @@ from entropdf.methods.auto.blending import blend
 from entropdf.methods.auto.completion import completed
 from entropdf.methods.auto.constants import JOINT_PLANS, JointPlan
 from entropdf.methods.auto.coordinates import Coordinates
+from entropdf.methods.auto.edges import trimmed
 from entropdf.methods.auto.margins import Margin
 from entropdf.methods.auto.race import STAGES, Race
 from entropdf.methods.auto.refinement import Refinement, tested
@@ -49,7 +50,7 @@ def fit_multivariate(data: Observations, effort: Effort, rng: Generator) -> Fit:
     with one_blas_thread(), np.errstate(over="ignore", under="ignore"):
         of_margins = plan.margins if careful else "fast"
         coordinates = Coordinates.of(data, of_margins, rng)
-        data = coordinates.fair(data, rng)
+        observed, data = data, coordinates.fair(data, rng)
         data = data.rows(shuffled(len(data.weights), data.blocks, rng))
         coordinates, x = completed(coordinates, data, of_margins, rng)
         weights = data.weights * min(data.times[0] / data.times[1], 1)
@@ -63,7 +64,8 @@ def fit_multivariate(data: Observations, effort: Effort, rng: Generator) -> Fit:
             for j, margin in enumerate(coordinates.margins)
             if margin.data and j not in coordinates.middles
         }
-        return replace(fit, law=coordinates.close(fit.law, rng), own=own)
+        law = trimmed(coordinates.close(fit.law, rng), observed, coordinates.curves, rng)
+        return replace(fit, law=law, own=own)
 
 
 def _race(x: Array, weights: Array, margins: list[Margin], plan: JointPlan, rng: Generator) -> Race:

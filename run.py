@@ -4,6 +4,7 @@
 python3 run.py demo     any `entropdf` command, with its arguments
 python3 run.py test     the tests; further arguments go to pytest
 python3 run.py lint     ruff, mypy and the import rules
+python3 run.py docs     build the manual into site/
 """
 
 import hashlib
@@ -43,6 +44,9 @@ def main(arguments):
     if arguments == ["lint"]:
         install("test,lint")
         return max(subprocess.call([TOOLS / tool, *options], cwd=ROOT) for tool, *options in LINTERS)
+    if arguments == ["docs"]:
+        install("docs")
+        return subprocess.call([TOOLS / "mkdocs", "build", "--strict"], cwd=ROOT)
     install("")
     return subprocess.call([TOOLS / "entropdf", *arguments])
 

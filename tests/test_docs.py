@@ -1,11 +1,15 @@
 """The code in the docs runs, and the how-to pages reach the known answers."""
 
+import doctest
+import inspect
 import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy import stats
+
+import entropdf
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -30,7 +34,7 @@ def run(tmp_path, monkeypatch):
         "adapters.md",
         "checking.md",
         "data.md",
-        "designs.md",
+        "conditionals.md",
         "designs.md",
         "queries.md",
         "uncertainty.md",
@@ -74,3 +78,38 @@ def test_sea_state_contour(run):
     inside = logpdf(heights, period(heights).median()) > np.quantile(logpdf(**fresh), outside)
     assert page["highest"][0] == pytest.approx(heights[inside].max(), rel=0.1)
     assert page["periods"] == pytest.approx(period(8).ppf([0.05, 0.5, 0.95]), rel=0.03)
+    assert page["iform"][:, 0].max() == pytest.approx(
+        stats.weibull_min(1.5, scale=2.8).isf(outside), rel=0.05
+    )
+
+
+def test_sn_curve(run):
+    page = run("how-to/sn-curve.md")
+    assert page["b10"] == pytest.approx([7400, 75, 15, 2.5], rel=0.05)
+    assert page["lower"] == pytest.approx([5600, 63, 12, 1.5], rel=0.1)
+
+
+def test_warranty(run):
+    page = run("how-to/warranty.md")
+    assert page["claims"] == pytest.approx(0.24, abs=0.01) and page["claims"] < page["most"] < 0.35
+    assert page["ageing"][0] < 1 < page["ageing"][1] and page["service"] == pytest.approx(7000, rel=0.01)
+    assert page["weibull"].report.estimates == pytest.approx(
+        {"c": 1.05845, "loc": 0, "scale": 26296.8}, rel=1e-4
+    )
+
+
+def test_return_level(run):
+    page = run("how-to/return-level.md")
+    assert page["levels"] == pytest.approx([60, 80], abs=1)
+    assert (page["low"] < [66, 107]).all() and (page["high"] > [66, 107]).all()
+
+
+@pytest.mark.parametrize("name", [*entropdf.__all__, "sklearn.MaxEntDensity", "sklearn.MaxEntRegressor"])
+def test_a_public_name_is_documented_and_its_example_runs(run, name):
+    public = getattr(entropdf.sklearn if "." in name else entropdf, name.split(".")[-1])
+    assert f"::: entropdf.{name}\n" in (DOCS / "reference.md").read_text(encoding="utf-8")
+    if inspect.isfunction(public):
+        assert all(f"{argument}:" in public.__doc__ for argument in inspect.signature(public).parameters)
+    example = doctest.DocTestParser().get_doctest(public.__doc__, run("reference.md"), name, None, 0)
+    failed, tried = doctest.DocTestRunner().run(example)
+    assert tried and not failed

@@ -87,7 +87,12 @@ def fit(
         truncated_below: A number, one for each row, or a column's name: a row could be seen only above this.
         truncated_above: The same, only below it.
         checkpoint: A file in which a long fit of several columns keeps its progress, to resume from it.
-        read_options: For files: `missing`, `decimal`, `separator`, `header`, `encoding` and `sheet`.
+        **read_options: For files: `missing`, `decimal`, `separator`, `header`, `encoding` and `sheet`.
+
+    Examples:
+        >>> density = entropdf.fit(strength, bounds=(0, None))
+        >>> print(f"{density.ppf(0.5):.0f}")
+        488
     """
     chosen = resolve(method)
     if effort not in get_args(Effort):
@@ -156,7 +161,7 @@ def fit(
         report(observations, dependence, result.summary, result.parameters),
         observations.columns,
     )
-    if dependence.is_series or reading.held.groups is not None:
+    if dependence.is_series or observations.copies or reading.held.groups is not None:
         series = reading.held if len(reading.held) >= totals.lines else totals.trace.close
         fitted = tuple(replace(column, storms=storms_of(series, j)) for j, column in enumerate(fitted))
     notes = [*described.notes, *result.notes]

@@ -28,10 +28,22 @@ FEW_ROWS = "There are no more distinct rows than columns, so the columns are tak
 
 
 class MaxEntDensity(DensityMixin, BaseEstimator):
-    """A density estimator with the calls of `KernelDensity`. The parameters are those of `entropdf.fit`.
+    """A density estimator with the calls of `KernelDensity`.
+
+    Args:
+        method: As for `fit`.
+        kinds: As for `fit`.
+        bounds: As for `fit`.
+        periodic: As for `fit`.
+        effort: As for `fit`.
+        random_state: The seed.
 
     Attributes:
         density_: The fitted `entropdf.Density`.
+
+    Examples:
+        >>> entropdf.sklearn.MaxEntDensity().fit(strength[:, None]).score_samples([[500]]).round()
+        array([-5.])
     """
 
     def __init__(
@@ -82,10 +94,21 @@ class MaxEntDensity(DensityMixin, BaseEstimator):
 class MaxEntRegressor(RegressorMixin, BaseEstimator):
     """A regressor that learns the whole law of y given X, by `entropdf.fit(..., given=...)`.
 
-    X may have gaps and, as a frame, categories. `kind` and `bounds` are those of y.
+    X may have gaps and, as a frame, categories.
+
+    Args:
+        kind: That of y: "continuous" or "count". By default it is inferred.
+        bounds: Those of y.
+        effort: As for `fit`.
+        random_state: The seed.
 
     Attributes:
         conditional_: The fitted `entropdf.Conditional`.
+
+    Examples:
+        >>> regressor = entropdf.sklearn.MaxEntRegressor().fit(tests["stress"][:, None], tests["cycles"])
+        >>> regressor.predict_quantiles([[350], [400]], [0.1, 0.5, 0.9]).shape
+        (2, 3)
     """
 
     def __init__(

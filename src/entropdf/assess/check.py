@@ -73,10 +73,16 @@ def check(
     """Test `density` against `data`. Data that was drawn from it passes about 95% of the time.
 
     Args:
-        data, fit_options: As for `fit`. Columns are matched by name, or by position where they have none.
+        density: A `Density` or a `Conditional`.
+        data: As for `fit`. Columns are matched by name, or by position where they have none.
         trained: Whether the density was fitted to these rows. By default that is recognised.
         kernel: Of the MMD test, as for `mmd2`.
         sigma: Its width, in normal scores. By default half the root of the number of columns.
+        **fit_options: As for `fit`.
+
+    Examples:
+        >>> entropdf.check(entropdf.fit(strength[:300]), strength[300:]).passed
+        True
     """
     if not isinstance(density, Density | Conditional):
         raise DataError(f"`check` takes a fitted density and then the data, not a {type(density).__name__}.")

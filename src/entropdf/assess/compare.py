@@ -77,9 +77,14 @@ def compare(
     """Cross-validate methods on `data`, beside a normal law and SciPy's KDE.
 
     Args:
-        data, fit_options: As for `fit`.
+        data: As for `fit`.
         methods: Names or objects. By default every method and, for one column, six named families.
         folds: How many parts the rows are split into.
+        **fit_options: As for `fit`.
+
+    Examples:
+        >>> entropdf.compare(strength, ["auto", "weibull", "lognormal"]).enough
+        ('weibull',)
     """
     refuse_given("compare", fit_options)
     if "method" in fit_options:

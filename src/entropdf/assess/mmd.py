@@ -54,11 +54,16 @@ def mmd2(a: Any, b: Any, sigma: float = 0.5, *, kernel: str = "gaussian", rng: A
     sum over pairs gives way to random Fourier features, which use every row and err by a few percent.
 
     Args:
-        a, b: Each a `Density`, or `(n,)` or `(n, d)` numbers, or a frame.
+        a: A `Density`, or `(n,)` or `(n, d)` numbers, or a frame.
+        b: The same.
         sigma: The kernel's width, in the data's units. Any two levels of a category lie 1 apart.
         kernel: With r the distance over σ, "gaussian" is exp(-r²/2), "laplace" is exp(-r), and
             "inverse-multiquadric" is 1 / sqrt(1 + r²).
         rng: Seeds the draws and the Fourier features.
+
+    Examples:
+        >>> entropdf.mmd2(entropdf.fit(strength), strength, sigma=50) < 0.001
+        True
     """
     chosen = _kernel(kernel, sigma)
     # A stream of its own: the user's sample may have been drawn with the same seed.

@@ -14,6 +14,7 @@ from entropdf.training.location_scale import LOGISTIC, NORMAL, SMALLEST, Residua
 # Weibull, normal, lognormal and log-logistic: a residual, whether of the logarithm, and a prior weight.
 FAMILIES = (SMALLEST, True, 3.0), (NORMAL, False, 0.5), (NORMAL, True, 1.5), (LOGISTIC, True, 0.1)
 MOST_TRUST = 0.9
+HEED = 0.75  # the power of the likelihood: under 1, for the doubt about which family it is
 ROWS = 50, 200  # between these the trust fades, as rows come to show the tail themselves
 MISFIT = 4.0  # nats behind the fit itself, less its further parameters, at which the trust is halved
 _GRID = np.array(np.meshgrid(np.linspace(-1.2, 1.6, 43), np.linspace(-1.5, 0.9, 37))).reshape(2, -1)
@@ -42,6 +43,7 @@ def strength_curves(fit: Curve, cells: Cells, parameters: float, count: int, rng
         own = cells.log_likelihood(np.maximum(np.diff(fit.cdf(cells.edges)), 1e-14))
     peaks = np.max(heights, 1)
     trust *= special.expit(2 * (peaks.max() - own + max(parameters - 2, 0) + MISFIT))
+    heights, peaks = HEED * heights, HEED * peaks
     weights, curves = softmax(peaks + np.log([weight for _, _, weight in FAMILIES])), []
     drawn = int(trust * count)
     for k in np.cumsum(weights)[:-1].searchsorted((np.arange(drawn) + 0.5) / max(drawn, 1)):

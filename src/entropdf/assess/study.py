@@ -93,7 +93,11 @@ def study(
             vary about the whole as much as the whole varies about the truth.
         vary: "seed" for repeatability, "sample" for reproducibility, or "both".
         truth: Something with a `logpdf` or `logpmf`, to measure errors against. By default the law.
-        fit_options: As for `fit`. The same `rng` gives the same samples whatever the method.
+        **fit_options: As for `fit`. The same `rng` gives the same samples whatever the method.
+
+    Examples:
+        >>> len(entropdf.study(strength, runs=3, vary="sample").reproducibility.densities)
+        3
     """
     if vary not in ("seed", "sample", "both"):
         raise DataError(f"`vary` must be 'seed', 'sample' or 'both', not {vary!r}.")

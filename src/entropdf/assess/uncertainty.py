@@ -26,7 +26,17 @@ def usual_count(fitted: Density | Conditional) -> int:
 
 @dataclass(frozen=True, repr=False)
 class Uncertainty[Fitted: (Density, Conditional)]:
-    """A fit, and other densities that its data would also allow."""
+    """A fit, and other densities that its data would also allow.
+
+    Attributes:
+        density: The fit.
+        replicates: The others.
+
+    Examples:
+        >>> doubt = entropdf.Uncertainty.of(entropdf.fit(strength))
+        >>> [end.shape for end in doubt.band([400, 500])]
+        [(2,), (2,)]
+    """
 
     density: Fitted
     replicates: tuple[Fitted, ...]
@@ -119,5 +129,17 @@ def _of_family(density: Density, posterior: Posterior, count: int) -> list[Densi
 
 
 def uncertainty(data: Any, *, replicates: int | None = None, **fit_options: Any) -> Uncertainty:
-    """Fit `data`, as `fit` does, and find how far that fit could be from the truth."""
+    """Fit `data`, as `fit` does, and find how far that fit could be from the truth.
+
+    Args:
+        data: As for `fit`.
+        replicates: How many plausible densities are drawn. A level of L needs 2 / (1 - L) - 1.
+        **fit_options: As for `fit`.
+
+    Examples:
+        >>> doubt = entropdf.uncertainty(strength)
+        >>> low, high = doubt.interval(lambda d: d.ppf(0.01))
+        >>> bool(low < doubt.density.ppf(0.01) < high)
+        True
+    """
     return Uncertainty.of(fit(data, **fit_options), fit_options.get("rng", 0), replicates)

@@ -12,7 +12,7 @@ from scipy import fft, special
 from entropdf.arrays import Array
 from entropdf.data.measurements import Measurements
 from entropdf.data.observations import Observations
-from entropdf.data.trace import Trace
+from entropdf.data.trace import Trace, is_sorted
 from entropdf.data.turnbull import self_consistent
 from entropdf.errors import DataError
 
@@ -21,7 +21,6 @@ FALSE_ALARMS = 1e-3
 LEAST_TIME = 1.2
 PLACES = 100
 FINER = 0.25
-SORTED = 0.9  # of the steps from row to row go one way
 WAVES = 4, 40  # the fewest and the most slow cosines that a time is measured on
 CHANCE_RUNS = 12  # as many runs of like rows are a sample of batches; fewer are the population itself
 MOST_RUNS = 400
@@ -194,13 +193,6 @@ def _within_listing(data: Measurements) -> Array:
             features[:, columns] = 0
             break
     return features
-
-
-def is_sorted(values: Array) -> bool:
-    """As a whole, or within groups. A column with a few levels only lists the groups."""
-    steps = np.sign(np.diff(values[np.isfinite(values)]))
-    moves = np.count_nonzero(steps)
-    return bool(moves >= CHANCE_RUNS and abs(steps.sum()) >= (2 * SORTED - 1) * moves)
 
 
 def _follows_on(features: Array) -> bool:

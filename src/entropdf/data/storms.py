@@ -6,6 +6,7 @@ import numpy as np
 
 from entropdf.arrays import Array
 from entropdf.data.measurements import Measurements
+from entropdf.data.trace import is_sorted
 from entropdf.record import Record
 
 HIGHEST_SHARE = 0.16  # of the rows, above the first threshold; each further one has half as many
@@ -47,6 +48,8 @@ def _index(places: Array, groups: Array | None) -> float:
 def storms_of(rows: Measurements, j: int) -> Storms | None:
     """The rows must be in the order of time. None where high values come alone."""
     values, found = np.nan_to_num(rows.values[:, j], nan=-np.inf), list[tuple[float, float, float]]()
+    if rows.tally or (rows.groups is None and is_sorted(rows.values[:, j])):
+        return None
     ordered, count = np.sort(values), int(HIGHEST_SHARE * len(values))
     while (
         count >= FEWEST_VALUES

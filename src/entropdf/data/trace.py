@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from entropdf.arrays import Array
 from entropdf.data.measurements import Measurements
 
 ROWS = 2**14
+SORTED, FEWEST_MOVES = 0.9, 12  # of the steps from row to row go one way, out of so many
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,3 +40,10 @@ class Trace:
 
 def _every(data: Measurements, step: int) -> Measurements:
     return data.rows(np.arange(0, len(data), step))
+
+
+def is_sorted(values: Array) -> bool:
+    """As a whole, or within groups. A column with a few levels only lists the groups."""
+    steps = np.sign(np.diff(values[np.isfinite(values)]))
+    moves = np.count_nonzero(steps)
+    return bool(moves >= FEWEST_MOVES and abs(steps.sum()) >= (2 * SORTED - 1) * moves)

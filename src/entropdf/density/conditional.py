@@ -40,6 +40,11 @@ class Conditional(Record, saved="conditional: columns stages report doubt"):
 
     Frames and dicts are matched by column name. A plain array has the columns in the order of `names` or,
     where it holds only the given ones, of `given`.
+
+    Examples:
+        >>> model = entropdf.fit(tests, given="stress")
+        >>> print(f"{model.conditional({'stress': 400}).ppf(0.1):.1e}")
+        1.6e+05
     """
 
     columns: tuple[Column, ...]
@@ -78,14 +83,17 @@ class Conditional(Record, saved="conditional: columns stages report doubt"):
 
     @property
     def kinds(self) -> tuple[str, ...]:
+        """Of all the columns."""
         return tuple(column.kind for column in self.columns)
 
     @property
     def given(self) -> tuple[str, ...]:
+        """The names of the given columns."""
         return self.report.given
 
     @property
     def modelled(self) -> tuple[str, ...]:
+        """The names of the others."""
         return tuple(name for name in self.names if name not in self.given)
 
     def conditional(self, rows: Any, column: ColumnKey | None = None) -> Any:
@@ -143,6 +151,7 @@ class Conditional(Record, saved="conditional: columns stages report doubt"):
         return result.reshape(shape)[()]
 
     def pdf(self, rows: Any) -> Array:
+        """The exponential of `logpdf`."""
         with np.errstate(over="ignore"):
             return np.exp(self.logpdf(rows))
 

@@ -44,6 +44,13 @@ class Density(Model, saved="density: columns law report tilted evidence"):
 
     In one dimension any shape goes in and the same shape comes out. In several, `(..., dim)` gives
     `(...)`, and a frame or dict is matched by column name. A column is named by name or by position.
+
+    Examples:
+        >>> density = entropdf.fit(strength)
+        >>> density.ppf([0.01, 0.5]).round(-1)
+        array([320., 490.])
+        >>> density.sample(3, rng=0).shape
+        (3,)
     """
 
     report: Report
@@ -130,9 +137,11 @@ class Density(Model, saved="density: columns law report tilted evidence"):
         return self._at_values(Curve.sf, x)
 
     def logcdf(self, x: Any) -> Array:
+        """The logarithm of `cdf`, accurate far into the tail."""
         return self._at_values(Curve.logcdf, x)
 
     def logsf(self, x: Any) -> Array:
+        """The logarithm of `sf`, accurate far into the tail."""
         return self._at_values(Curve.logsf, x)
 
     def ppf(self, p: Any) -> Array:
@@ -182,7 +191,8 @@ class Density(Model, saved="density: columns law report tilted evidence"):
         """The environmental contour of two columns for a return period, as a closed line `(points, 2)`.
 
         Args:
-            period, per: As for `return_level`. A contour counts rows, and not storms.
+            period: In any unit of time. A contour counts rows, and not storms.
+            per: How many rows there are in that unit.
             kind: "iform" is passed once in a period beyond each tangent in normal space. "highest-density"
                 is passed once in all; where that region has islands, this is its longest line.
             first: The column whose marginal comes first in IFORM's Rosenblatt map.
@@ -209,6 +219,7 @@ class Density(Model, saved="density: columns law report tilted evidence"):
         return self._moments[1].copy().squeeze()[()]
 
     def std(self) -> Array:
+        """The standard deviation, or `(dim,)`."""
         return self._moments[2].copy().squeeze()[()]
 
     def entropy(self) -> float:

@@ -28,6 +28,11 @@ class Laws:
 
     Attributes:
         outside: For each row, whether its given values lie outside the data, so that its law is extrapolated.
+
+    Examples:
+        >>> laws = entropdf.fit(tests, given="stress").conditional({"stress": [250, 400]})
+        >>> laws.ppf([[0.1], [0.5], [0.9]]).shape, laws.outside
+        ((3, 2), array([ True, False]))
     """
 
     column: Column
@@ -60,28 +65,36 @@ class Laws:
         return self._each(block, self.column.numbers(x, "the points"))
 
     def pdf(self, x: Any) -> Array:
+        """The density, or the probability of a value that has one."""
         with np.errstate(over="ignore"):
             return np.exp(self.logpdf(x))
 
     def cdf(self, x: Any) -> Array:
+        """P(Y ≤ x)."""
         return special.ndtr(self._scores(x))
 
     def sf(self, x: Any) -> Array:
+        """P(Y > x)."""
         return special.ndtr(-self._scores(x))
 
     def logcdf(self, x: Any) -> Array:
+        """The logarithm of `cdf`."""
         return special.log_ndtr(self._scores(x))
 
     def logsf(self, x: Any) -> Array:
+        """The logarithm of `sf`."""
         return special.log_ndtr(-self._scores(x))
 
     def ppf(self, p: Any) -> Array:
+        """The value that is not exceeded with probability `p`."""
         return self._values(special.ndtri(as_numbers(p, "the probabilities")))
 
     def isf(self, p: Any) -> Array:
+        """The value that is exceeded with probability `p`."""
         return self._values(-special.ndtri(as_numbers(p, "the probabilities")))
 
     def median(self) -> Array:
+        """`ppf(0.5)`."""
         return self.ppf(0.5)
 
     def interval(self, confidence: Any) -> tuple[Array, Array]:
@@ -90,12 +103,15 @@ class Laws:
         return self.ppf(tail), self.isf(tail)
 
     def mean(self) -> Array:
+        """Of each law, by quadrature. It is finite even where a tail is heavy."""
         return self._moments[0].copy()
 
     def std(self) -> Array:
+        """The standard deviations."""
         return self._moments[1].copy()
 
     def var(self) -> Array:
+        """The variances."""
         return self._moments[1] ** 2
 
     def sample(self, m: int, rng: Any = None) -> Array:

@@ -24,10 +24,12 @@ class Model(Record):
 
     @property
     def dim(self) -> int:
+        """The number of columns."""
         return len(self.columns)
 
     @property
     def names(self) -> tuple[str, ...]:
+        """Those of the columns."""
         return tuple(column.name for column in self.columns)
 
     @property

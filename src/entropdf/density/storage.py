@@ -14,7 +14,16 @@ from entropdf.record import Record
 
 
 def load(path: str | PathLike[str]) -> Any:
-    """Read a `Density` or a `Conditional` that was saved. A damaged or newer file raises `DataError`."""
+    """Read a `Density` or a `Conditional` that was saved. A damaged or newer file raises `DataError`.
+
+    Args:
+        path: The file that `save` wrote.
+
+    Examples:
+        >>> entropdf.fit(strength).save("strength.model")
+        >>> entropdf.load("strength.model").report.rows
+        400
+    """
     for module in pkgutil.iter_modules(models.__path__):  # classes register when their module is imported
         import_module(f"{models.__name__}.{module.name}")
     return archive.read(path, Record, "model", _verify)

@@ -34,6 +34,10 @@ class FractionalMoments(Method):
 
     Args:
         max_moments: The most moments that are tried.
+
+    Examples:
+        >>> entropdf.fit(strength, entropdf.FractionalMoments(max_moments=2)).report.method
+        'fractional-moments'
     """
 
     name = "fractional-moments"

@@ -26,6 +26,10 @@ class NeuralMaxEnt(Method):
         activation: "relu", "swish", "tanh", "sigmoid", "softplus" or "gelu".
         weight_decay: Decoupled weight decay, which smooths the fit. By default it grows with the
             network and falls with the rows. The paper has none.
+
+    Examples:
+        >>> entropdf.fit(strength, entropdf.NeuralMaxEnt(hidden=(8, 4))).report.method
+        'maxent'
     """
 
     name = "maxent"

@@ -31,6 +31,10 @@ class DirectRegression(Method):
         hidden: The widths of the hidden layers.
         noise_ratio: n2/n1, the number of uniform points for each row. It is a weight, and costs nothing.
         activation: As for `NeuralMaxEnt`.
+
+    Examples:
+        >>> entropdf.fit(strength, entropdf.DirectRegression(noise_ratio=100)).report.method
+        'direct-regression'
     """
 
     name = "direct-regression"
@@ -55,6 +59,10 @@ class RatioRegression(Method):
     Args:
         hidden: The widths of the hidden layers.
         activation: As for `NeuralMaxEnt`.
+
+    Examples:
+        >>> entropdf.fit(strength, entropdf.RatioRegression()).report.method
+        'ratio-regression'
     """
 
     name = "ratio-regression"

@@ -42,6 +42,10 @@ class SlicedNormal(Method):
         degree: The highest degree of the monomials; 1 is a truncated normal. None chooses it by evidence.
         full: True fits μ and Σ by likelihood, which is a convex problem, and λ is 1. False takes the
             sample's μ and Σ, and fits λ alone. None takes the one with more evidence.
+
+    Examples:
+        >>> entropdf.fit(strength, entropdf.SlicedNormal(degree=2)).report.method
+        'sliced-normal'
     """
 
     name = "sliced-normal"

@@ -129,7 +129,7 @@ def hazard_figure(density: Density, doubt: Uncertainty | None) -> Picture:
     x = np.unique(x.round()) if column.kind == "count" else x[~column.at_atom(x)]
     y = _curve(axes := figure.subplots(), x, lambda d: d.hazard(x), density, doubt)
     axes.set(xlim=(x[0], x[-1]), ylim=(0, 2 * np.quantile(y, 0.97)))
-    return _finished(figure, axes, column.name, "Hazard: failures per unit, among survivors")
+    return _finished(figure, axes, column.name, "Hazard")
 
 
 def return_level_figure(

@@ -13,7 +13,9 @@ lazy from entropdf.methods.auto.multivariate import fit_multivariate
 class Auto(Method):
     """Fitted references, tilted by networks, and combined by how well they predict.
 
-    >>> density = entropdf.fit(data, Auto())  # the same as entropdf.fit(data)
+    Examples:
+        >>> entropdf.fit(strength, entropdf.Auto()).report.method  # the same as fit(strength)
+        'auto'
     """
 
     name = "auto"

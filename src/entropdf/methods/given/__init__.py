@@ -7,12 +7,12 @@ import numpy as np
 
 from entropdf.arrays import Generator
 from entropdf.data.column import Column
-from entropdf.data.dependence import Dependence, is_sorted
+from entropdf.data.dependence import Dependence
 from entropdf.data.measurements import Measurements
 from entropdf.data.observations import Observations
 from entropdf.data.standardise import standardise
 from entropdf.data.totals import Totals
-from entropdf.data.trace import Trace
+from entropdf.data.trace import Trace, is_sorted
 from entropdf.methods.base import Effort
 from entropdf.methods.given.chain import fit_chain, residual_scores
 from entropdf.methods.given.refinement import refined

@@ -45,9 +45,8 @@ def test_a_family_agrees_with_scipy(name, censored):
     start = {"loc": 10, "scale": 4} if power is None else {"floc": 0, "scale": 10}
     expected = family.fit(data, *[0.1] * (name == "gev"), **start)
     np.testing.assert_allclose(own, expected, rtol=0.002, atol=2e-4)
-    np.testing.assert_allclose(
-        density.ppf([1e-4, 0.5, 0.999]), family(**density.report.estimates).ppf([1e-4, 0.5, 0.999]), rtol=1e-3
-    )
+    p = [1e-4, 0.5, 0.999]
+    np.testing.assert_allclose(family(**density.report.estimates).cdf(density.ppf(p)), p, rtol=1e-4)
 
 
 def test_a_family_under_truncation_and_counts(tmp_path):

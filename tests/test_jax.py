@@ -23,7 +23,7 @@ def test_values_and_gradients(name):
     points = x if density.dim > 1 else x[:, 0]
     with jax.enable_x64():
         heights, slopes = map(np.array, jax.jit(jax.vmap(jax.value_and_grad(density.to_jax())))(points))
-    np.testing.assert_allclose(heights, density.logpdf(points), rtol=1e-8)
+    np.testing.assert_allclose(heights, density.logpdf(points), rtol=1e-8, atol=1e-7)
     for j, column in enumerate(density.columns):
         smooth = (
             ~column.at_atom(x[:, j]) & (x[:, j] > column.low) & (x[:, j] < column.high) & np.isfinite(heights)

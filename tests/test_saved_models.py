@@ -41,7 +41,7 @@ def test_a_saved_model_gives_the_same_numbers(name, resaved, tmp_path):
         assert drawn == {name: pytest.approx(values, abs=1e-9) for name, values in table.items()}
     queries = {
         "draws": lambda: density.sample(3, rng=4),
-        "mean": density.mean,
+        "mean": lambda: density.mean(),
         "constraints": lambda: density.formula.constraints(points),
     }
     for query, numbers in expected.items():

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-from scipy import special
 lazy import jax
+lazy from scipy import special
 
 
 def namespace(*arrays: Any) -> Any:

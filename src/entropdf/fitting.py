@@ -92,7 +92,7 @@ def fit(
     Examples:
         >>> density = entropdf.fit(strength, bounds=(0, None))
         >>> print(f"{density.ppf(0.5):.0f}")
-        488
+        489
     """
     chosen = resolve(method)
     if effort not in get_args(Effort):

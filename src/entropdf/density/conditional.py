@@ -44,7 +44,7 @@ class Conditional(Record, saved="conditional: columns stages report doubt"):
     Examples:
         >>> model = entropdf.fit(tests, given="stress")
         >>> print(f"{model.conditional({'stress': 400}).ppf(0.1):.1e}")
-        1.6e+05
+        1.8e+05
     """
 
     columns: tuple[Column, ...]

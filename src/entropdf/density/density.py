@@ -48,7 +48,7 @@ class Density(Model, saved="density: columns law report tilted evidence"):
     Examples:
         >>> density = entropdf.fit(strength)
         >>> density.ppf([0.01, 0.5]).round(-1)
-        array([320., 490.])
+        array([310., 490.])
         >>> density.sample(3, rng=0).shape
         (3,)
     """

@@ -32,7 +32,7 @@ class Family(Method):
     Examples:
         >>> density = entropdf.fit(strength, entropdf.Family("weibull"))  # or "weibull"
         >>> {name: round(value) for name, value in density.report.estimates.items()}
-        {'c': 10, 'loc': 0, 'scale': 505}
+        {'c': 10, 'loc': 0, 'scale': 506}
     """
 
     honours = frozenset({"weights", "bounds", "censoring", "truncation"})

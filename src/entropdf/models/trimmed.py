@@ -12,6 +12,9 @@ from entropdf.models.compound import Around
 from entropdf.models.law import Law
 
 SHAPE = 0.02  # of the envelope's Pareto tails
+NEAREST = (
+    1e-6  # to a bound, as a share of the nearest row's distance: a Pareto tail of the logarithm has a pole
+)
 
 
 def opened(columns: Sequence[Column], logarithmic: Sequence[bool], z: Array) -> tuple[Array, Array]:
@@ -20,7 +23,8 @@ def opened(columns: Sequence[Column], logarithmic: Sequence[bool], z: Array) -> 
     for j, (column, is_logarithmic) in enumerate(zip(columns, logarithmic, strict=True)):
         values.append(column.magnitude(z[:, j]))
         if is_logarithmic:
-            values[j] = xp.log(xp.maximum(values[j] - (column.low - column.origin) / column.scale, 1e-300))
+            least = NEAREST * (column.seen[0] - column.low) / column.scale
+            values[j] = xp.log(xp.maximum(values[j] - (column.low - column.origin) / column.scale, least))
             log_volume += values[j]
     return xp.stack(values), log_volume
 

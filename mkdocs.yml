@@ -12,6 +12,7 @@ plugins:
             inherited_members: true
             show_root_heading: true
             show_root_full_path: false
+            separate_signature: true
             show_source: false
             show_bases: false
             members_order: source

@@ -40,7 +40,7 @@ def main(arguments):
         return "entropdf needs Python 3.15 or later."
     if arguments[:1] == ["test"]:
         install("test")
-        return subprocess.call([TOOLS / "pytest", "-n", "2", "--dist", "loadfile", *arguments[1:]], cwd=ROOT)
+        return subprocess.call([TOOLS / "pytest", "-n", "2", "--dist", "worksteal", *arguments[1:]], cwd=ROOT)
     if arguments == ["lint"]:
         install("test,lint")
         return max(subprocess.call([TOOLS / tool, *options], cwd=ROOT) for tool, *options in LINTERS)

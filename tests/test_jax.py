@@ -35,6 +35,19 @@ def test_values_and_gradients(name):
         )
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_single_precision_under_vmap():
+    density = entropdf.load(SAVED / "v1-units-rotated")
+    x = density.sample(6, rng=0).astype(np.float32)
+    heights = jax.vmap(jax.vmap(density.to_jax()))(x.reshape(2, 3, -1))
+    np.testing.assert_array_equal(heights.ravel(), density.logpdf(x.astype(float)).astype(np.float32))
+
+
+def test_a_second_derivative_is_refused():
+    with pytest.raises(NotImplementedError, match="first derivatives only"):
+        jax.hessian(entropdf.load(SAVED / "v1-masses").to_jax())(1.0)
+
+
 def test_a_fit_is_a_prior_in_numpyro():
     rng = np.random.default_rng(0)
     density = entropdf.fit(rng.multivariate_normal([1, 2], [[1, 0.8], [0.8, 1]], 1500), effort="fast")

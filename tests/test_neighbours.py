@@ -20,11 +20,15 @@ posix = pytest.mark.skipif(os.name != "posix", reason="needs file modes and sign
 
 def test_blas_is_restored_when_the_first_of_two_fits_ends_first():
     script = """
+import os
+if hasattr(os, "sched_setaffinity"):  # the tests' process has one core, and BLAS starts a thread for each
+    os.sched_setaffinity(0, range(os.cpu_count()))
 from concurrent.futures import ThreadPoolExecutor
 from threadpoolctl import threadpool_info
 from entropdf.parallel import one_blas_thread
 
 before, fits = threadpool_info(), [(ThreadPoolExecutor(1), one_blas_thread()) for _ in range(2)]
+assert {library["num_threads"] for library in before} == {2}
 for thread, limit in fits:
     thread.submit(limit.__enter__).result()
 assert {library["num_threads"] for library in threadpool_info()} == {1}
@@ -37,6 +41,15 @@ assert threadpool_info() == before
         env={**os.environ, "OMP_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "2"},
         check=True,
     )
+
+
+def test_answers_do_not_depend_on_the_number_of_cores(monkeypatch):
+    rows, answers = np.random.default_rng(0).gamma(3, size=(500, 2)).cumsum(1), []
+    for cores in (1, 4):
+        monkeypatch.setattr(os, "sched_getaffinity", lambda _, n=cores: range(n), raising=False)
+        density = entropdf.fit(rows, effort="fast")
+        answers.append([*density.logpdf(density.sample(50_000, rng=0)), density.probability([3, 7]).value])
+    assert answers[0] == answers[1]
 
 
 def test_compare_inside_the_only_thread_of_a_cluster():

@@ -42,9 +42,22 @@ def to_jax(model: Model) -> Callable[[Any], Any]:
             with jax.enable_x64():
                 return jax.tree.map(lambda leaf: leaf.astype(x.dtype), function(model, x.astype(float)))
 
-        return jax.jit(run)
+        by_rows = jax.custom_batching.custom_vmap(jax.jit(run))
 
-    at_rows, with_slopes = jax.custom_jvp(in_double(_log_density)), in_double(_with_slopes)
+        @by_rows.def_vmap
+        def _(size: int, batched: Any, x: Any) -> tuple[Any, Any]:
+            """JAX's own rule would redo the products outside `enable_x64`, in single precision."""
+            flat = by_rows(x.reshape(-1, model.dim))
+            found = jax.tree.map(lambda leaf: leaf.reshape(x.shape[:2] + leaf.shape[1:]), flat)
+            return found, jax.tree.map(lambda _: True, found)
+
+        return by_rows
+
+    at_rows, with_slopes = jax.custom_jvp(in_double(_log_density)), jax.custom_jvp(in_double(_with_slopes))
+
+    @with_slopes.defjvp
+    def _(primals: Any, tangents: Any) -> Any:
+        raise NotImplementedError("A density has first derivatives only, since its curves are tables.")
 
     @at_rows.defjvp
     def _(primals: tuple[Any], tangents: tuple[Any]) -> tuple[Any, Any]:

@@ -73,10 +73,10 @@ def integrate(function: LogFunction, proposal: StudentMixture, tolerance: float,
     for replicate in range(1, 129):
         points.append(proposal.sobol(PILOT, rng))
         log_weights.append(_log_weights(function, proposal, points[-1]))
-        if replicate % 16 == 0:
+        if replicate % 8 == 0:
             estimates = logsumexp(np.array(log_weights), axis=1) - np.log(PILOT)
             log_value = float(logsumexp(estimates) - np.log(replicate))
             error = float(np.exp(estimates - log_value).std(ddof=1) / np.sqrt(replicate))
-            if error < tolerance:
+            if error < tolerance * min(replicate / 16, 1):  # a few replicates may agree by chance
                 break
     return Integral(log_value, error, np.concatenate(points), np.concatenate(log_weights))

@@ -46,41 +46,25 @@ def test_reference_pages_run(run, page):
 
 
 def test_design_value(run):
-    page, truth = run("how-to/design-value.md"), stats.weibull_min(12, scale=500)
-    assert page["estimate"] == pytest.approx(truth.ppf(0.01), rel=0.06)
-    assert 0.8 * truth.ppf(0.01) < page["low"] < truth.ppf(0.01) < page["high"]
-    assert page["risk_low"] < truth.cdf(300) < page["risk_high"] < 0.02
+    page = run("how-to/design-value.md")
+    assert [page["estimate"], page["a_basis"], page["b_basis"]] == pytest.approx([54.2, 46, 53], abs=1)
+    assert page["risk"][0] < 1 / 60 < page["risk"][1] < 0.1  # none of the 60 failed
 
 
 def test_failure_probability(run):
     page = run("how-to/failure-probability.md")
-    beta = np.log(300 / 200) / np.sqrt(0.1**2 + 0.15**2 - 2 * 0.4 * 0.1 * 0.15)
-    assert page["beta"] == pytest.approx(beta, abs=0.15)
-    assert page["sampled"] == pytest.approx(stats.norm.sf(beta), rel=0.4)
+    seen = stats.binomtest(int(np.sum(page["margin"](page["sea"].to_numpy()) < 0)), 2894).proportion_ci(0.9)
+    assert seen.low < page["sampled"] < seen.high
     assert page["by_form"] == pytest.approx(page["sampled"], rel=0.25)
-    # The load takes this share of the gap between the two log-medians.
-    share = (0.15**2 - 0.006) / (0.1**2 + 0.15**2 - 0.012)
-    assert page["design_point"] == pytest.approx([200 * 1.5**share] * 2, rel=0.05)
+    assert page["margin"](page["design_point"][None]) == pytest.approx(0, abs=0.01)
 
 
 def test_sea_state_contour(run):
-    page, outside = run("how-to/sea-state-contour.md"), 1 / 2922
-
-    def period(hs):
-        return stats.lognorm(0.06 + 0.15 * np.exp(-0.3 * hs), scale=np.exp(1.1 + 0.5 * hs**0.4))
-
-    def logpdf(hs, tz):
-        return stats.weibull_min(1.5, scale=2.8).logpdf(hs) + period(hs).logpdf(tz)
-
-    fresh = page["sea_states"](500_000, np.random.default_rng(2))
-    assert 0.5 < np.mean(~page["region"].contains(fresh)) / outside < 2
-    heights = np.linspace(5, 20, 1000)
-    inside = logpdf(heights, period(heights).median()) > np.quantile(logpdf(**fresh), outside)
-    assert page["highest"][0] == pytest.approx(heights[inside].max(), rel=0.1)
-    assert page["periods"] == pytest.approx(period(8).ppf([0.05, 0.5, 0.95]), rel=0.03)
-    assert page["iform"][:, 0].max() == pytest.approx(
-        stats.weibull_min(1.5, scale=2.8).isf(outside), rel=0.05
-    )
+    page = run("how-to/sea-state-contour.md")
+    sea = page["sea"]
+    assert page["iform"][:, 0].max() == pytest.approx(sea["wave"].quantile(0.999), rel=0.05)
+    assert 1 <= page["outside"] <= 6
+    assert page["surges"][1] == pytest.approx(sea["surge"][(sea["wave"] - 8).abs() < 0.7].median(), abs=0.08)
 
 
 def test_sn_curve(run):

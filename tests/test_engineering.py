@@ -125,6 +125,24 @@ def test_contours_keep_to_an_edge_of_the_data():
     assert np.mean(draws[:, 1] < density.marginal("tz").ppf(0.01)) == pytest.approx(0.01, rel=0.1)
 
 
+def test_contours_of_a_known_law():
+    def period(hs):
+        return stats.lognorm(0.06 + 0.15 * np.exp(-0.3 * hs), scale=np.exp(1.1 + 0.5 * hs**0.4))
+
+    rng, height, outside = np.random.default_rng(1), stats.weibull_min(1.5, scale=2.8), 1 / 2922
+    hs = height.rvs(330_000, random_state=rng)
+    states = np.c_[hs, period(hs).rvs(random_state=rng)]
+    density = entropdf.fit(states[:30_000])
+    region = density.region(1 - outside)
+    assert 0.5 < np.mean(~region.contains(states[30_000:])) / outside < 2
+    level = np.quantile(height.logpdf(hs) + period(hs).logpdf(states[:, 1]), outside)
+    grid = np.linspace(5, 20, 1000)
+    inside = height.logpdf(grid) + period(grid).logpdf(period(grid).median()) > level
+    assert region.contours[0][:, 0].max() == pytest.approx(grid[inside].max(), rel=0.1)
+    highest = (line := density.contour(1, per=2922))[line[:, 0].argmax()]
+    assert highest == pytest.approx([height.isf(outside), period(height.isf(outside)).median()], rel=0.05)
+
+
 def test_the_commands(life, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     life.save("life")

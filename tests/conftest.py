@@ -3,9 +3,6 @@
 import os
 import tempfile
 
-import pytest
-lazy import jax
-
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
@@ -15,11 +12,3 @@ if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
 if (_worker := os.environ.get("PYTEST_XDIST_WORKER")) and hasattr(os, "sched_setaffinity"):
     _cores = sorted(os.sched_getaffinity(0))
     os.sched_setaffinity(0, _cores[int(_worker.removeprefix("gw")) % 2 :: 2] or _cores)
-
-
-@pytest.fixture
-def quick_compile():
-    """For programs that take far longer to optimise than to run."""
-    jax.config.update("jax_disable_most_optimizations", True)
-    yield
-    jax.config.update("jax_disable_most_optimizations", False)

@@ -317,7 +317,7 @@ def test_two_modes_give_two_intervals(r):
 
 
 @pytest.mark.parametrize("dim", [1, 3])
-def test_odd_query_points(r, dim, quick_compile):
+def test_odd_query_points(r, dim):
     density = entropdf.fit(r.lognormal(size=(400, dim)), effort="fast")
     ordinary = np.ones(dim).squeeze()
     x = np.array([ordinary, ordinary * np.nan, ordinary * 1e300, ordinary * -1e300, ordinary * np.inf])

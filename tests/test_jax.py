@@ -16,7 +16,7 @@ SAVED = Path(__file__).parent / "saved"
 @pytest.mark.parametrize(
     "name", ["v1-masses", "v2-count", "v1-periodic", "v1-tilted", "v2-table", "v3-stretched"]
 )
-def test_values_and_gradients(name, quick_compile):
+def test_values_and_gradients(name):
     density = entropdf.load(SAVED / name)
     x = density.sample(30, rng=0).reshape(30, -1)
     x[25:] *= np.linspace(0.5, 4, 5)[:, None] ** (np.array(density.kinds) == "continuous")
@@ -36,7 +36,7 @@ def test_values_and_gradients(name, quick_compile):
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
-def test_single_precision_under_vmap(quick_compile):
+def test_single_precision_under_vmap():
     density = entropdf.load(SAVED / "v1-units-rotated")
     x = density.sample(6, rng=0).astype(np.float32)
     heights = jax.vmap(jax.vmap(density.to_jax()))(x.reshape(2, 3, -1))

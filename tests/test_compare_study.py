@@ -38,6 +38,8 @@ def test_compare_with_bounds_and_weights():
 def test_compare_scores_censored_values_by_their_probability():
     x = np.random.default_rng(2).exponential(size=1000)
     result = compare(np.minimum(x, 1), right_censored=x > 1, bounds=(0, None))
+    families = ["gamma", "gev", "gumbel", "lognormal", "normal", "weibull"]
+    assert sorted(score.method for score in result.scores) == ["auto", *families]
     assert "weibull" in result.enough and len(result.skipped) == 5
     assert result["auto"].log_likelihood == pytest.approx(-np.minimum(x, 1).mean(), abs=0.02)
 

@@ -14,13 +14,17 @@ import entropdf
 DOCS = Path(__file__).parents[1] / "docs"
 
 
+def blocks_of(page):
+    return re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)
+
+
 @pytest.fixture
 def run(tmp_path, monkeypatch):
     """Run a page's Python blocks in order, and return what they define."""
     monkeypatch.chdir(tmp_path)
 
     def run(page):
-        blocks = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)
+        blocks = blocks_of(page)
         assert blocks
         exec(compile("\n".join(blocks), page, "exec"), names := {})
         return names
@@ -57,6 +61,22 @@ def test_failure_probability(run):
     assert seen.low < page["sampled"] < seen.high
     assert page["by_form"] == pytest.approx(page["sampled"], rel=0.25)
     assert page["margin"](page["design_point"][None]) == pytest.approx(0, abs=0.01)
+
+
+def test_the_form_recipe_on_a_known_law():
+    covariance = [[0.1**2, 0.006], [0.006, 0.15**2]]
+    rows = np.exp(np.random.default_rng(1).multivariate_normal(np.log([300, 200]), covariance, 5000))
+    density = entropdf.fit({"resistance": rows[:, 0], "load": rows[:, 1]})
+    page = {"density": density, "margin": lambda x: x[:, 0] - x[:, 1]}
+    exec(blocks_of("how-to/failure-probability.md")[-1], page)
+    sampled = np.mean(page["margin"](density.sample(1_000_000, rng=0)) < 0)
+    beta = np.log(300 / 200) / np.sqrt(0.1**2 + 0.15**2 - 2 * 0.4 * 0.1 * 0.15)
+    assert page["beta"] == pytest.approx(beta, abs=0.15)
+    assert sampled == pytest.approx(stats.norm.sf(beta), rel=0.4)
+    assert page["by_form"] == pytest.approx(sampled, rel=0.25)
+    # The load takes this share of the gap between the two log-medians.
+    share = (0.15**2 - 0.006) / (0.1**2 + 0.15**2 - 0.012)
+    assert page["design_point"] == pytest.approx([200 * 1.5**share] * 2, rel=0.05)
 
 
 def test_sea_state_contour(run):

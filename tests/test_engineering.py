@@ -141,6 +141,18 @@ def test_contours_of_a_known_law():
     assert region.contours[0][:, 0].max() == pytest.approx(grid[inside].max(), rel=0.1)
     highest = (line := density.contour(1, per=2922))[line[:, 0].argmax()]
     assert highest == pytest.approx([height.isf(outside), period(height.isf(outside)).median()], rel=0.05)
+    periods = density.conditional({0: 8.0}).ppf([0.05, 0.5, 0.95])
+    assert periods == pytest.approx(period(8).ppf([0.05, 0.5, 0.95]), rel=0.03)
+
+
+def test_a_design_value_of_a_known_law():
+    truth = stats.weibull_min(12, scale=500)
+    doubt = entropdf.uncertainty(500 * np.random.default_rng(1).weibull(12, 300), bounds=(0, None))
+    low, high = doubt.interval(lambda d: d.ppf(0.01))
+    risk_low, risk_high = doubt.interval(lambda d: d.cdf(300))
+    assert doubt.density.ppf(0.01) == pytest.approx(truth.ppf(0.01), rel=0.06)
+    assert 0.8 * truth.ppf(0.01) < low < truth.ppf(0.01) < high
+    assert risk_low < truth.cdf(300) < risk_high < 0.02
 
 
 def test_the_commands(life, tmp_path, monkeypatch):

@@ -125,6 +125,12 @@ def test_contours_keep_to_an_edge_of_the_data():
     assert np.mean(draws[:, 1] < density.marginal("tz").ppf(0.01)) == pytest.approx(0.01, rel=0.1)
 
 
+def test_an_exact_power_law_is_fitted():
+    x = np.random.default_rng(0).lognormal(0, 0.5, 2500)
+    draws = entropdf.fit(np.c_[x, x**2], effort="fast").sample(1000, rng=0)
+    assert np.median(abs(draws[:, 1] / draws[:, 0] ** 2 - 1)) < 0.01
+
+
 def test_contours_of_a_known_law():
     def period(hs):
         return stats.lognorm(0.06 + 0.15 * np.exp(-0.3 * hs), scale=np.exp(1.1 + 0.5 * hs**0.4))

@@ -22,6 +22,8 @@ def trimmed(law: Law, data: Observations, curves: Sequence[Curve], rng: Generato
     z = data.points(rng)
     logarithmic = tuple(bool(np.isfinite(c.low) and c.low < c.seen[0] - c.step) for c in data.columns)
     y, log_volume = opened(data.columns, logarithmic, z)
+    if abs(np.corrcoef(y)[0, 1]) > 1 - 1e-12:  # an exact power law is a line here, and has no edges
+        return law
     angles = np.linspace(0, 2 * np.pi, EDGES.directions, endpoint=False)
     directions = np.c_[np.cos(angles), np.sin(angles)] @ np.linalg.inv(np.linalg.cholesky(np.cov(y)))
     top, edges = int(EDGES.top * np.sqrt(data.size) * len(z) / data.size), []

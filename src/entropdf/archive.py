@@ -18,7 +18,7 @@ from entropdf.migration import upgraded
 from entropdf.record import Record
 
 FORMAT = "entropdf"
-VERSION = 4
+VERSION = 5
 _MANIFEST = "model.json"
 
 

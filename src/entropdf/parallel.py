@@ -3,11 +3,12 @@
 import os
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -71,21 +72,52 @@ def one_blas_thread() -> Iterator[None]:
         yield
 
 
+@cache
+def _helpers(process: int, count: int) -> ThreadPoolExecutor:
+    """Threads that outlive a call, as starting one costs more than a small job. A fork gets its own."""
+    return ThreadPoolExecutor(count, "entropdf")
+
+
 def on_all_cores[Item, Result](
     function: Callable[[Item], Result], items: Sequence[Item], fewest: int = 4
 ) -> list[Result]:
-    """`function` of each item, in order, on threads. It must spend its time in NumPy or JAX."""
-    if len(items) < fewest:
+    """`function` of each item, in order, on threads. It must spend its time in NumPy or JAX.
+
+    The caller works too, and never waits for a helper that has not started, so calls may be nested.
+    """
+    if len(items) < fewest or (threads := min(os.process_cpu_count() or 1, MAX_THREADS)) == 1:
         return [function(item) for item in items]
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    pool = ThreadPoolExecutor(min(cores, MAX_THREADS))
+    waiting, results = deque(range(len(items))), dict[int, Result]()
+
+    def work() -> None:
+        try:
+            for index in iter(partial(_next_of, waiting), None):
+                results[index] = function(items[index])
+        finally:
+            waiting.clear()  # an error, or Ctrl-C, stops the others after their present item
+
+    with one_blas_thread():
+        pool = _helpers(os.getpid(), threads)
+        helpers = [pool.submit(copy_context().run, work) for _ in range(min(threads, len(items)) - 1)]
+        try:
+            work()
+        finally:
+            started = [helper for helper in helpers if not helper.cancel()]
+            wait(started)
+    for helper in started:
+        helper.result()
+    return [results[index] for index in range(len(items))]
+
+
+def _next_of(waiting: deque[int]) -> int | None:
     try:
-        with one_blas_thread():
-            return list(
-                pool.map(lambda job: job[0].run(function, job[1]), [(copy_context(), item) for item in items])
-            )
-    finally:
-        pool.shutdown(cancel_futures=True)
+        return waiting.popleft()
+    except IndexError:
+        return None
+
+
+def side_by_side(*jobs: Callable[[], Any]) -> list[Any]:
+    return on_all_cores(lambda job: job(), jobs, fewest=2)
 
 
 def in_threads(function: Callable[[Array], Array], rows: Array, size: int) -> Array:

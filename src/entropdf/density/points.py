@@ -168,7 +168,7 @@ def log_density(columns: Sequence[Column], law: Law, x: Array) -> Array:
         lower, upper, offsets = placed(columns, x)
         return offsets + law.mean_logpdf(lower, upper)
 
-    return in_threads(block, x, 32768 if len(columns) == 1 else 2560) if len(x) else np.empty(0)
+    return in_threads(block, x, 32768 if len(columns) == 1 else 5120) if len(x) else np.empty(0)
 
 
 def log_height(columns: Sequence[Column], law: Law, x: Array) -> Array:

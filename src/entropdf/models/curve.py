@@ -117,7 +117,11 @@ class Curve(Law, Warp, saved="curve: knots heights left right"):
     def _segment_at(self) -> Lookup:
         low, middle, high = np.interp([0.1, 0.5, 0.9], self.cumulative, self.knots)
         width = max(high - low, 1e-300)
-        return Lookup(self.knots[1:-1], lambda x: np.arctan((x - middle) / width) / np.pi + 0.5)
+
+        def spread(x: Array) -> Array:  # each step is monotone, also after rounding
+            return 0.5 + np.copysign(0.5 - 0.5 * width / (np.abs(offset := x - middle) + width), offset)
+
+        return Lookup(self.knots[1:-1], spread)
 
     @cached_property
     def _segment_of_mass(self) -> Lookup:

@@ -17,7 +17,6 @@ from entropdf.models.network import evaluate
 from entropdf.models.score_laws import NormalMixtures, ScoreLaws, TiltedMixtures, pick
 from entropdf.record import Record
 
-ACTIVATION = "swish"
 PLAIN_SHARE = 0.003  # kept by the standard normal, so that no network can make a value impossible
 
 
@@ -70,7 +69,7 @@ def with_plain_part(mixture: Sequence[Any], share: float) -> tuple[Any, Any, Any
 
 
 @dataclass(frozen=True, eq=False)
-class Head(Record, saved="head: layers share pieces parents skip"):
+class Head(Record, saved="head: layers share pieces parents skip activation"):
     """An average of networks, its members; their layers lead with that axis."""
 
     layers: tuple[tuple[Array, Array], ...]
@@ -78,6 +77,7 @@ class Head(Record, saved="head: layers share pieces parents skip"):
     pieces: int = 0  # of the tilt
     parents: tuple[int, ...] | None = None  # the earlier links that it reads; None is all of them
     skip: Array | None = None  # (members, inputs, 1): the inputs also move every mean in a straight line
+    activation: str = "swish"
 
     @staticmethod
     def joined(heads: Sequence[Head]) -> Head:
@@ -107,7 +107,7 @@ class Head(Record, saved="head: layers share pieces parents skip"):
         return (self.layers[-1][1].shape[-1] - (self.pieces + 2 if self.pieces else 0)) // 3
 
     def _outputs(self, inputs: Array) -> Array:
-        outputs = evaluate(self.layers, ACTIVATION, inputs).mT.copy()
+        outputs = evaluate(self.layers, self.activation, inputs).mT.copy()
         if self.skip is not None:
             means = np.s_[:, self.parts : 2 * self.parts]
             outputs = assigned(outputs, means, outputs[means] + (inputs @ self.skip[..., 0].T).T[:, None])

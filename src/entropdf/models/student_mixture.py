@@ -27,8 +27,12 @@ def upper_pairs(dim: int) -> tuple[Array, Array]:
 
 def quadratic_features(x: Array) -> Array:
     """1, the columns and their products, `(features, n)`."""
-    columns, (first, second) = np.ascontiguousarray(x.T), upper_pairs(x.shape[1])
-    return np.vstack([np.ones(len(x)), columns, columns[first] * columns[second]])
+    dim = x.shape[1]
+    features, start = np.empty(((dim + 1) * (dim + 2) // 2, len(x)), x.dtype), dim + 1
+    features[0], features[1:start] = 1, x.T
+    for j in range(1, dim + 1):
+        np.multiply(features[j], features[j : dim + 1], out=features[start : (start := start + dim + 1 - j)])
+    return features
 
 
 def quadratic_terms(means: Array, shapes: Array) -> Array:

@@ -1,6 +1,7 @@
 """Regress a column's location and scale on other columns, keeping only what the evidence supports."""
 
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from itertools import combinations
 from typing import NamedTuple
 
@@ -12,6 +13,8 @@ from entropdf.models.additive import BUMPS, Additive, Group, Inputs
 from entropdf.training.scoring import solve
 
 MAX_UNITS = 60  # what needs more is left to the networks
+CACHE_CELLS = 12_000_000
+STIRRING = 0.01  # nats a row: after a round that gains more, groups that were far off are tried again
 _DOFS = np.array([2.0, 3.5, 6, 12, 30, 1000])
 _RIDGES = np.geomspace(1e-6, 1, 13)[:, None]
 
@@ -38,20 +41,12 @@ class Design:
         self.levels = np.zeros((0, len(x)), np.intp) if levels is None else levels
         self.columns = len(self.levels) or x.shape[1]  # inputs j and j + columns are of one column
         self.level_counts = dict(enumerate(self.levels.max(1) + 1))
-        self._outputs: dict[Group, Array] = {}
+        groups = max(CACHE_CELLS // (10 * len(x)), 60)  # of about ten units each
+        self.outputs = lru_cache(groups)(partial(_outputs, self.inputs, self.compressed, self.levels))
         self._probes: dict[int, Array] = {}
 
     def first(self, rows: int) -> Design:
         return Design(self.standard.T[:rows], self.levels[:, :rows])
-
-    def outputs(self, group: Group) -> Array:
-        if group not in self._outputs:
-            kind, j, _ = group
-            if kind == "levels":
-                self._outputs[group] = (np.arange(self.level_counts[j])[:, None] == self.levels[j]) * 1.0
-            else:
-                self._outputs[group] = self.inputs.units(group, self.compressed)
-        return self._outputs[group]
 
     def strength(self, j: int, pulls: Array) -> float:
         """How much of `pulls` an input could explain, in units of their variance."""
@@ -65,17 +60,17 @@ class Design:
     def varies(self, j: int) -> bool:
         return bool(self.inputs.reach[1, j] > self.inputs.reach[0, j])
 
-    def forget(self) -> None:
-        """Free what the next regression is unlikely to use, or what would take too much memory."""
-        small = self.standard.size < 100_000
-        self._outputs = {
-            group: value for group, value in self._outputs.items() if small and group[1] == group[2]
-        }
-
     def probe(self, j: int) -> Array:
         if j not in self._probes:
             self._probes[j] = smooth_functions(self.compressed[j])
         return self._probes[j]
+
+
+def _outputs(inputs: Inputs, compressed: Array, levels: Array, group: Group) -> Array:
+    kind, j, _ = group
+    if kind == "levels":
+        return (np.arange(levels[j].max() + 1)[:, None] == levels[j]) * 1.0
+    return inputs.units(group, compressed)
 
 
 def smooth_functions(t: Array) -> Array:
@@ -96,6 +91,7 @@ class _Ridge:
         self.owner = np.arange(len(self.rows))  # which decay each row has; the constant's is first
         self.decays = np.r_[1e-9, np.ones(len(linear))]
         self.rejected: set[Group] = set()
+        self.gained = 0.0  # in the latest round
 
     def fit(self, target: Array, weights: Array) -> Array:
         self.roots, self.target = np.sqrt(weights), target
@@ -131,13 +127,10 @@ class _Ridge:
     def _scored(self, options: list[Group]) -> list[tuple[float, float, Group]]:
         """Those that would raise the evidence by over their price, best first, with their weight decay."""
         pulls = self._pulls
-        scored = [
-            (*self._gain(group, pulls), group)
-            for group in options
-            if group not in {*self.groups, *self.rejected}
-        ]
+        tried = {*self.groups, *self.rejected}
+        scored = [(*self._gain(group, pulls), group) for group in options if group not in tried]
         self.rejected |= {
-            group for gain, _, group in scored if gain < 0.15 * self.price and group[1] != group[2]
+            group for gain, _, group in scored if gain < (0.4 if group[1] == group[2] else 0.15) * self.price
         }
         scored = [(gain - self._price(group), decay, group) for gain, decay, group in scored]
         return sorted((item for item in scored if item[0] > 0), reverse=True)
@@ -145,11 +138,12 @@ class _Ridge:
     def _price(self, group: Group) -> float:
         return self.prices.linear if group[0] == "linear" else self.price
 
+    def reconsider(self) -> None:
+        self.rejected = {group for group in self.rejected if group[1] != group[2]}
+
     def grow(self, parents: list[int], pairs: list[int]) -> bool:
-        if (
-            sum(len(self.design.outputs(g)) for g in self.groups if g[0] not in ("levels", "linear"))
-            >= MAX_UNITS
-        ):
+        self.gained, sizes = 0.0, zip(self.groups, np.bincount(self.owner)[1:], strict=True)
+        if sum(size for group, size in sizes if group[0] not in ("levels", "linear")) >= MAX_UNITS:
             return False
         pulls, design = self._pulls, self.design
         likely = sorted(parents, key=lambda j: -design.strength(j, pulls))[:4]
@@ -160,6 +154,7 @@ class _Ridge:
         for gain, decay, group in scored:
             if not seen & (columns := {j % design.columns for j in group[1:]}) and gain > 0.3 * scored[0][0]:
                 seen |= columns
+                self.gained += gain
                 self._add(group, decay)
         return bool(scored)
 
@@ -218,6 +213,7 @@ class _Ridge:
             own = [index for index, group in enumerate(self.groups, 1) if group[1] % columns == j]
             self.decays[own] = np.minimum(self.decays[own], 1)  # a slope that bumps had taken over is back
             self._drop([group for group in single if group[1] % columns == j])
+            self.reconsider()
             for _ in range(3):
                 if not (
                     scored := self._scored(self._options(list(range(j, len(self.design.standard), columns))))
@@ -302,10 +298,12 @@ def regress(
             break
         pairs = list(dict.fromkeys(location.parents() + scale.parents()))[:4]
         growing = turn < rounds and location.grow(parents, pairs) | scale.grow(parents, pairs[:3])
+        if location.gained + scale.gained > STIRRING * weights.sum():
+            location.reconsider()
+            scale.reconsider()
         if not growing:
             location.revise()
             scale.revise()
-    design.forget()
     is_linear = np.array([group[0] == "linear" for group in location.groups], bool)
     searched = (~is_linear).sum() + len(scale.groups)
     optimism = (

@@ -1,6 +1,11 @@
 """Expectation-maximisation for Student's t mixtures, on several weightings of the rows at once."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +18,12 @@ from entropdf.models.student_mixture import (
     quadratic_terms,
     upper_pairs,
 )
+from entropdf.parallel import on_all_cores
 
+BLOCK_CELLS = 100_000
+DOF_ROWS = 4000  # that choose the degrees of freedom
+MOST_CANCELLING = 1e3  # a part's mean square over its variance given the other columns, for single precision to do
+FLOORS = {4: 3e-6, 8: 1e-10}  # of a variance over its mean square, by the bytes of the sums
 _DOFS = np.array([1.0, 1.5, 2.2, 3, 4, 5, 6.5, 9, 13, 20, 40, NORMAL_DOF])
 
 
@@ -46,96 +56,118 @@ class Shrinkage:
     to_diagonal: float = 0.03
 
 
+class _Shares(NamedTuple):
+    """Some rows under the mixtures. The last axis is the rows'."""
+
+    parts: Array  # (folds, parts, rows): each part's share of a row, times `totals`
+    totals: Array
+    spans: Array | None  # the degrees of freedom plus the squared distance; None for normal parts
+    log_densities: Array
+
+
 class Expectation:
-    """The rows' quadratic features, which make each step one matrix product."""
+    """The rows' quadratic features, which make each step one matrix product.
+
+    Rows pass in blocks that stay in the cache, in single precision wherever the features don't cancel.
+    """
 
     def __init__(self, x: Array, flexible_dof: bool = True) -> None:
         self.x, self.dim, self.flexible_dof = x, x.shape[1], flexible_dof
-        self._pairs, self._features = upper_pairs(self.dim), quadratic_features(x)
+        self._largest = np.abs(x).max(initial=0)
+        self._features = cache(lambda dtype: quadratic_features(x.astype(dtype)))
 
-    def _distances(self, state: Mixtures) -> tuple[Array, Array]:
-        """Squared Mahalanobis distances, (folds, parts, rows), and each part's log-weight over its volume."""
+    def _sweep[Result](
+        self, state: Mixtures, work: Callable[[slice, Array, Array, Array], Result], most: int | None = None
+    ) -> list[Result]:
+        """`work` on each block of the rows, or of the first `most`.
+
+        It gets their slice, their features, their squared Mahalanobis distances `(folds, parts, rows)`, and
+        each part's log-weight over its volume.
+        """
         terms = quadratic_terms(state.means, state.shapes)
-        distances = (terms.reshape(-1, terms.shape[-1]) @ self._features).reshape(*terms.shape[:2], -1)
-        offsets = np.log(state.weights) - np.linalg.slogdet(state.shapes)[1] / 2
-        return np.maximum(distances, 0, out=distances), offsets[..., None]
+        precisions = terms[..., 1 + self.dim :][..., np.equal(*upper_pairs(self.dim))]
+        cancelling = (precisions * (state.means**2 + state.shapes.diagonal(axis1=-1, axis2=-2))).max()
+        is_benign = cancelling < MOST_CANCELLING and self._largest < 1e4 and np.abs(terms).max() < 1e12
+        features = self._features(np.float32 if is_benign else np.float64)[:, :most]
+        flat, count = terms.reshape(-1, len(features)).astype(features.dtype), features.shape[1]
+        offsets = (np.log(state.weights) - np.linalg.slogdet(state.shapes)[1] / 2).astype(np.float32)
 
-    def _shares(self, distances: Array, offsets: Array, dof: float) -> tuple[Array, Array]:
-        """Each part's share of each row, and the rows' log-densities."""
-        values = (
-            distances * -0.5 if dof == NORMAL_DOF else np.log1p(distances / dof) * ((dof + self.dim) / -2)
-        )
-        values += offsets
-        peak = values.max(1, keepdims=True)
-        values -= peak
-        np.exp(np.maximum(values, -60, out=values), out=values)
-        total = values.sum(1, keepdims=True)
-        values /= total
-        return values, (np.log(total) + peak)[:, 0] + log_constant(np.array(dof), self.dim)
+        def run(rows: slice) -> Result:
+            distances = (flat @ features[:, rows]).reshape(*terms.shape[:2], -1)
+            distances = distances.clip(0, 1e30, out=distances).astype(np.float32, copy=False)
+            return work(rows, features[:, rows], distances, offsets[..., None])
+
+        blocks = np.clip(count * (len(flat) + len(features) // 8) // BLOCK_CELLS, 1, count // 256 + 1)
+        ends = np.linspace(0, count, blocks + 1).astype(int)
+        return on_all_cores(run, [slice(*pair) for pair in pairwise(ends)], fewest=2)
+
+    def _shares(self, distances: Array, offsets: Array, dof: float) -> _Shares:
+        """It overwrites the distances."""
+        if dof == NORMAL_DOF:
+            values, spans = np.multiply(distances, -0.5, out=distances), None
+            values += offsets
+        else:
+            values = np.log(spans := np.add(distances, dof, out=distances))
+            values *= (dof + self.dim) / -2
+            values += offsets + (dof + self.dim) / 2 * math.log(dof)
+        values -= (peak := values.max(1))[:, None]
+        totals = np.exp(values.clip(-40, 0, out=values), out=values).sum(1)
+        return _Shares(values, totals, spans, np.log(totals) + peak + log_constant(np.array(dof), self.dim))
 
     def log_densities(self, state: Mixtures) -> Array:
-        return self._shares(*self._distances(state), state.dof)[1]
+        blocks = self._sweep(state, lambda _, __, *own: self._shares(*own, state.dof).log_densities)
+        return np.concatenate(blocks, axis=1)
 
     def run(
         self, state: Mixtures, weights: Array, shrinkage: Shrinkage, steps: int, tolerance: float = 0.0
     ) -> Mixtures:
         """`weights` is (folds, rows). Stops when a step gains less than `tolerance` nats a fold."""
-        previous = -np.inf
-        for step in range(steps):
-            distances, offsets = self._distances(state)
-            if self.flexible_dof and step % 4 == 2:
-                state = replace(state, dof=self._best_dof(distances[:2], offsets[:2], weights[:2], state.dof))
-            shares, log_densities = self._shares(distances, offsets, state.dof)
-            shares *= weights[:, None]
+        previous, single = -np.inf, weights.astype(np.float32)
+
+        def gather(rows: slice, features: Array, distances: Array, offsets: Array) -> tuple[Array, ...]:
+            shares, totals, spans, log_densities = self._shares(distances, offsets, state.dof)
+            shares *= (single[:, rows] / totals)[:, None]
             counts = shares.sum(-1)
-            if state.dof != NORMAL_DOF:
-                distances += state.dof
-                shares /= distances
-            state = self.maximise(shares, shrinkage, state.dof, counts)
-            current = (weights * log_densities).sum() / len(weights)
+            if spans is not None:
+                shares /= spans
+            return _sums(shares, features), counts, np.vdot(weights[:, rows], log_densities)
+
+        for step in range(steps):
+            if self.flexible_dof and step % 4 == 2:
+                state = replace(state, dof=self.best_dof(state, weights))
+            sums, counts, fits = zip(*self._sweep(state, gather), strict=True)
+            state = _maximised(
+                np.sum(sums, 0, float), np.sum(counts, 0, float), shrinkage, state.dof, FLOORS[sums[0].itemsize]
+            )
+            current = sum(fits) / len(weights)
             if step > 3 and current - previous < tolerance:
                 break
             previous = current
         return state
 
-    def _best_dof(self, distances: Array, offsets: Array, weights: Array, dof: float) -> float:
+    def best_dof(self, state: Mixtures, weights: Array) -> float:
         """Among the neighbouring values, with the scale that keeps the typical distance."""
-        index = int(np.abs(np.log(_DOFS / dof)).argmin())
-        options = _DOFS[max(index - 2, 0) : index + 3]
-        fits = []
-        for option in options:
-            stretch = (1 + 1.5 / option) / (1 + 1.5 / dof)
-            rescaled = distances * stretch, offsets + self.dim / 2 * np.log(stretch)
-            fits.append((weights * self._shares(*rescaled, option)[1]).sum() + (option == NORMAL_DOF))
-        return float(options[np.argmax(fits)])
+        some = weights[:2, :DOF_ROWS] * weights[0].sum() / max(weights[0, :DOF_ROWS].sum(), 1e-300)
 
-    def maximise(
-        self, shares: Array, shrinkage: Shrinkage, dof: float, counts: Array | None = None
-    ) -> Mixtures:
+        index = int(np.abs(np.log(_DOFS / state.dof)).argmin())
+        options = _DOFS[max(index - 2, 0) : index + 3].tolist()
+
+        def fits(rows: slice, _: Array, distances: Array, offsets: Array) -> list[float]:
+            found = []
+            for option in options:
+                stretch = (1 + 1.5 / option) / (1 + 1.5 / state.dof)
+                shares = self._shares(distances * stretch, offsets + self.dim / 2 * math.log(stretch), option)
+                found.append(np.vdot(some[:, rows], shares.log_densities))
+            return found
+
+        first = Mixtures(state.weights[:2], state.means[:2], state.shapes[:2], state.dof)
+        totals = np.sum(self._sweep(first, fits, DOF_ROWS), axis=0)
+        return options[np.argmax(totals + np.equal(options, NORMAL_DOF))]
+
+    def maximise(self, shares: Array, shrinkage: Shrinkage, dof: float) -> Mixtures:
         """The mixtures whose parts take these (folds, parts, rows) shares of the rows."""
-        sums = (shares.reshape(-1, shares.shape[-1]) @ self._features.T).reshape(*shares.shape[:2], -1)
-        counts = sums[..., 0] if counts is None else counts
-        moments = sums / np.maximum(sums[..., :1], 1e-300)
-        means = moments[..., 1 : self.dim + 1]
-        scatter = np.empty((*means.shape, self.dim))
-        scatter[..., *self._pairs] = scatter[..., *self._pairs[::-1]] = moments[..., self.dim + 1 :]
-        floor = 1e-10 * (scatter * np.eye(self.dim)) + 1e-12 * np.eye(self.dim)
-        scatter += floor - means[..., :, None] * means[..., None, :]
-        sizes = counts[..., None, None]
-        # Pool shapes apart from their sizes, so that a wide part does not blur a narrow one.
-        volumes = np.exp(np.linalg.slogdet(scatter + floor)[1] / self.dim)[..., None, None]
-        trusted = np.maximum(sizes - self.dim, 1e-9)
-        typical = np.exp((trusted * np.log(volumes)).sum(1, keepdims=True) / trusted.sum(1, keepdims=True))
-        volumes = typical * (volumes / typical) ** (trusted / (trusted + 4))
-        pooled = (trusted * scatter / volumes).sum(1, keepdims=True) / trusted.sum(1, keepdims=True)
-        if counts.shape[1] > 1:
-            pooled = pooled * volumes / np.exp(np.linalg.slogdet(pooled)[1] / self.dim)[..., None, None]
-            scatter = (sizes * scatter + shrinkage.to_pooled * pooled) / (sizes + shrinkage.to_pooled)
-        scatter = (sizes * scatter + shrinkage.to_diagonal * scatter * np.eye(self.dim)) / (
-            sizes + shrinkage.to_diagonal + 1e-12
-        )
-        shapes = scatter * (sizes + 3) / (sizes + 1) + floor
-        return Mixtures((counts + 0.3) / (counts + 0.3).sum(1, keepdims=True), means, shapes, dof)
+        sums = _sums(shares, self._features(np.float64))
+        return _maximised(sums, sums[..., 0], shrinkage, dof, FLOORS[sums.itemsize])
 
     def single(self, weights: Array, shrinkage: Shrinkage) -> Mixtures:
         """One part, started from weights that fade far rows."""
@@ -152,9 +184,14 @@ class Expectation:
 
     def thinned(self, state: Mixtures, weights: Array) -> Mixtures:
         """Without the part that each fold misses least."""
-        shares = self._shares(*self._distances(state), state.dof)[0]
-        kept = np.log(np.maximum(1 - shares, 1e-12)) - np.log(np.maximum(1 - state.weights, 1e-12))[..., None]
-        parts = np.arange(len(weights))[:, None], np.argsort((kept * weights[:, None]).sum(-1))[:, :-1]
+
+        def kept(rows: slice, _: Array, distances: Array, offsets: Array) -> Array:
+            shares, totals = self._shares(distances, offsets, state.dof)[:2]
+            return (np.log(np.maximum(1 - shares / totals[:, None], 1e-12)) @ weights[:, rows, None])[..., 0]
+
+        fits = sum(self._sweep(state, kept))
+        fits -= np.log(np.maximum(1 - state.weights, 1e-12)) * weights.sum(1, keepdims=True)
+        parts = np.arange(len(weights))[:, None], np.argsort(fits)[:, :-1]
         rest = state.weights[parts]
         return Mixtures(rest / rest.sum(1, keepdims=True), state.means[parts], state.shapes[parts], state.dof)
 
@@ -176,6 +213,36 @@ class Expectation:
             means = shares @ x / shares.sum(-1, keepdims=True)
             distances = (means**2).sum(-1, keepdims=True) - 2 * means @ x.T
         return self.maximise(shares, shrinkage, dof)
+
+
+def _sums(shares: Array, features: Array) -> Array:
+    return (shares.reshape(-1, shares.shape[-1]) @ features.T).reshape(*shares.shape[:2], -1)
+
+
+def _maximised(sums: Array, counts: Array, shrinkage: Shrinkage, dof: float, least: float) -> Mixtures:
+    """From each part's sums of the features. No variance is under the share `least` of its mean square."""
+    pairs = upper_pairs(dim := (math.isqrt(8 * sums.shape[-1] + 1) - 3) // 2)
+    moments = sums / np.maximum(sums[..., :1], 1e-300)
+    means = moments[..., 1 : dim + 1]
+    scatter = np.empty((*means.shape, dim))
+    scatter[..., *pairs] = scatter[..., *pairs[::-1]] = moments[..., dim + 1 :]
+    floor = least * (scatter * np.eye(dim)) + 1e-12 * np.eye(dim)
+    scatter += floor - means[..., :, None] * means[..., None, :]
+    sizes = counts[..., None, None]
+    # Pool shapes apart from their sizes, so that a wide part does not blur a narrow one.
+    volumes = np.exp(np.linalg.slogdet(scatter + floor)[1] / dim)[..., None, None]
+    trusted = np.maximum(sizes - dim, 1e-9)
+    typical = np.exp((trusted * np.log(volumes)).sum(1, keepdims=True) / trusted.sum(1, keepdims=True))
+    volumes = typical * (volumes / typical) ** (trusted / (trusted + 4))
+    pooled = (trusted * scatter / volumes).sum(1, keepdims=True) / trusted.sum(1, keepdims=True)
+    if counts.shape[1] > 1:
+        pooled = pooled * volumes / np.exp(np.linalg.slogdet(pooled)[1] / dim)[..., None, None]
+        scatter = (sizes * scatter + shrinkage.to_pooled * pooled) / (sizes + shrinkage.to_pooled)
+    scatter = (sizes * scatter + shrinkage.to_diagonal * scatter * np.eye(dim)) / (
+        sizes + shrinkage.to_diagonal + 1e-12
+    )
+    shapes = scatter * (sizes + 3) / (sizes + 1) + floor
+    return Mixtures((counts + 0.3) / (counts + 0.3).sum(1, keepdims=True), means, shapes, dof)
 
 
 def split(state: Mixtures, parts: int, rng: Generator) -> Mixtures:
@@ -220,7 +287,7 @@ def absorb(mixture: StudentMixture, x: Array, weights: Array, rate: float) -> St
     state = Mixtures(mixture.weights[None], mixture.means[None], mixture.shapes[None], float(mixture.dof[0]))
     rows, weights = Expectation(x, flexible_dof=False), weights[None] / weights.mean() * 1e3
     if rate > 0.15:  # early steps may also change the degrees of freedom
-        state = replace(state, dof=rows._best_dof(*rows._distances(state), weights / 1e3, state.dof))
+        state = replace(state, dof=rows.best_dof(state, weights / 1e3))
     seen = rows.run(state, weights, Shrinkage(1.0, 0.0), 1)[0]
     masses = (1 - rate) * mixture.weights + rate * seen.weights
     steps, moves = (rate * seen.weights / masses)[:, None, None], (seen.means - mixture.means)[:, :, None]

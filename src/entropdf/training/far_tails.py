@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from entropdf.arrays import Array, effective_size, in_blocks
+from entropdf.arrays import Array, effective_size
 from entropdf.models.compound import Warped, from_scores, to_scores
 from entropdf.models.curve import Curve
 from entropdf.models.law import Law
 from entropdf.models.stretch import SIGNS, Stretch, ramp
+from entropdf.parallel import in_threads
 
 WIDER = 1.5
 FEWEST_DRAWS = 20  # effective ones, past a quantile
@@ -27,14 +28,22 @@ class FarDraws:
     weights: Array
 
     @classmethod
-    def of(cls, law: Law, curves: Sequence[Curve | None], draws: Array) -> FarDraws:
-        """A column without a curve is left as it is."""
+    def of(cls, law: Law, curves: Sequence[Curve | None], draws: Array, rarest: float = 0.5) -> FarDraws:
+        """A column without a curve is left as it is.
+
+        Only draws that reach into the outer share `rarest` of some curve are kept.
+        """
         own, widths = tuple(curves), np.where([curve is None for curve in curves], 1, WIDER)
-        scores, log_slopes = to_scores(own, draws)
+        count, is_far = len(draws), np.zeros(len(draws), bool)
+        for curve, values in zip(own, draws.T, strict=True):
+            if curve:
+                low, high = curve.from_scores(special.ndtri([rarest, 1 - rarest]) / WIDER)
+                is_far |= (values <= low) | (values >= high)
+        scores, log_slopes = to_scores(own, draws := draws[is_far | ~is_far.any()])
         x = from_scores(own, scores * widths)
-        heights, old = in_blocks(law.logpdf, x), in_blocks(law.logpdf, draws)
+        heights, old = np.split(in_threads(law.logpdf, np.r_[x, draws], 2560), 2)
         logs = heights - old + (log_slopes - to_scores(own, x)[1]).sum(1) + np.log(widths).sum()
-        return cls(law, x, heights, np.exp(np.nan_to_num(logs, nan=-np.inf).clip(max=30)) / len(x))
+        return cls(law, x, heights, np.exp(np.nan_to_num(logs, nan=-np.inf).clip(max=30)) / count)
 
     def quantiles(self, j: int, level: float) -> Array:
         """With that mass below, and above. NaN where the weights are too uneven to tell."""

@@ -62,11 +62,12 @@ class LinkLikelihood:
     parts: int
     pieces: int
     boxes: bool  # whether there are cells, intervals or windows
-    plain_share: float = heads.PLAIN_SHARE
+    plain_share: float
+    activation: str
 
     def __call__(self, parameters: Tree, batch: LinkBatch, shared: Tree) -> Any:
         ((first, biases), *rest), gates, skip = parameters
-        outputs = forward([(first * gates, biases), *rest], heads.ACTIVATION, batch.inputs).mT
+        outputs = forward([(first * gates, biases), *rest], self.activation, batch.inputs).mT
         shift = 0 if skip is None else (batch.inputs @ skip).mT
         fit = self._within_piece(outputs, shift, batch.scores.mT) if self.parts else 0
         if self.pieces:

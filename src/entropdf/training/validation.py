@@ -31,7 +31,7 @@ class Plateaus:
     """Halves a learning rate whenever validation stalls, and ends training after a few stalls."""
 
     def __init__(self, rate: float, patience: int, worthwhile: float, relapse: float = 10) -> None:
-        """After a stall, a loss that is `relapse` worthwhile gains above the best ends it too."""
+        """One stall is enough where nothing has been gained, or at `relapse` worthwhile gains above the best."""
         self.rate, self.patience, self.worthwhile, self.relapse = rate, patience, worthwhile, relapse
         self._stalls, self._waited, self._best = 0, 0, np.inf
 
@@ -44,7 +44,8 @@ class Plateaus:
         if self._waited == self.patience:
             self._waited, self._stalls, self.rate = 0, self._stalls + 1, self.rate / 2
         overfitting = history[-1].mean(0).sum() > best + self.relapse * self.worthwhile and self._stalls
-        return self._stalls == 3 or bool(overfitting)
+        fruitless = self._stalls and best > history[0].mean(0).sum() - self.worthwhile
+        return self._stalls == 3 or bool(overfitting or fruitless)
 
 
 class RowSampler:

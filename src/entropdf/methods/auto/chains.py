@@ -16,9 +16,11 @@ from entropdf.models.compound import to_scores
 from entropdf.models.curve import Curve
 from entropdf.models.link import Link
 from entropdf.models.tabulate import tabulate
+from entropdf.parallel import on_all_cores
 from entropdf.training.additive import Design, Regression, regress
 
 TRIAL_ROWS = 2000
+THREADED_ROWS = 3000  # with fewer, threads only wait for the interpreter
 
 
 @dataclass(frozen=True)
@@ -80,8 +82,11 @@ def fit_chain(
     design = Design(np.vstack([magnitudes, scores]).T, levels)
     trial = design.first(TRIAL_ROWS) if len(z) > 2 * TRIAL_ROWS else None
     nothing = Additive(design.inputs, 0.0, np.zeros(2 * dim))
-    links, held_out, parameters, plain = [], np.zeros(len(x)), 0.0, {}
-    for j, margin in enumerate(margins):
+
+    def fit_link(job: tuple[int, Generator]) -> tuple[Link, Array, float, Link | None]:
+        """With each row's held-out log-density, the parameters, and the plain link if one is worth a try."""
+        j, rng = job
+        margin = margins[j]
         alone = margin.curve.log_density(z[:, j]) - margin.parameters / size
         options = [(Link(None, nothing, nothing, margin.curve), alone, margin.parameters)]
         parents = [
@@ -105,18 +110,19 @@ def fit_chain(
                 link = Link(target.warp, fit.location, fit.log_scale, residual.curve)
                 options.append((link, tested, fit.freedom + residual.parameters))
         link, tested, count = max(options, key=lambda option: option[1] @ weights)
-        links.append(replace(link, encoding=margin.encoding))
+        link, plain = replace(link, encoding=margin.encoding), None
         if gentlest and not margin.encoding.column and _kurtosis(link.residual) < NETWORKS.flat_kurtosis:
-            plain[j] = _plain_link(
-                design, gentlest[0], weights, parents, replace(links[j], log_scale=nothing)
-            )
-        held_out += tested
-        parameters += count
-    chain = Chain(np.eye(dim)[order], design.inputs, tuple(links))
+            plain = _plain_link(design, gentlest[0], weights, parents, replace(link, log_scale=nothing))
+        return link, tested, count, plain
+
+    fitted = on_all_cores(fit_link, list(enumerate(rng.spawn(dim))), 2 if len(x) > THREADED_ROWS else dim + 1)
+    links, tested, counts, plains = zip(*fitted, strict=True)
+    held_out, plain = np.sum(tested, axis=0), {j: link for j, link in enumerate(plains) if link}
+    chain = Chain(np.eye(dim)[order], design.inputs, links)
     for laws, values in chain.along(x) if any(margin.encoding.column for margin in margins) else ():
         u, log_slopes = laws.score(values)  # the regression saw a place within each cell, and a link does not
         held_out += laws.logpdf(values) - laws.of_scores.log_density(u) - log_slopes
-    return ChainFit(chain, held_out, parameters, plain=plain)
+    return ChainFit(chain, held_out, sum(counts), plain=plain)
 
 
 def _kurtosis(curve: Curve) -> float:

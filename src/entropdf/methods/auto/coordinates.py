@@ -95,6 +95,7 @@ class Coordinates:
                 law,
                 [None if np.isinf(one.cells[0]) and one.has_cells else curve for curve, one in pairs],
                 draws,
+                min(4 * max(tails.moved for tails in self.tails), 0.5),
             )
             stretches = tuple(tails.stretch(far, j) for j, tails in enumerate(self.tails))
             law, draws = Warped.around(stretches, law), from_scores(stretches, draws[: FENCES.draws])

@@ -51,13 +51,22 @@ class Tails:
         low, high = np.broadcast_to(levels, 2)[:, None]
         return np.r_[self.curve.ppf(low), self.curve.isf(high)]
 
+    @property
+    def _level(self) -> float:
+        return max(MATCHING.level / self.size, MATCHING.rarest)
+
+    @property
+    def moved(self) -> float:
+        """The outer share of a side that a stretch moves."""
+        return max(min(MATCHING.rows / self.size, 0.05), 20 * self._level)
+
     def stretch(self, far: FarDraws, j: int) -> Stretch | None:
         """What brings the joint law's far quantiles to the curve's, where they differ and no ridge is cut."""
-        share, level = min(MATCHING.rows / self.size, 0.05), max(MATCHING.level / self.size, MATCHING.rarest)
+        share, level = min(MATCHING.rows / self.size, 0.05), self._level
         joint, own, inner = far.quantiles(j, level), self._quantiles(level), self._quantiles(share)
         room = np.minimum(np.abs(own - self._quantiles(0.5)), np.abs(own - self.curve.support))
         differs = (np.abs(joint - own) > MATCHING.slack * room) & (OUTWARDS * (inner - self.cells) > 0)
-        trial = stretch_between(self.curve, max(share, 20 * level), np.where(differs, joint, np.nan), own)
+        trial = stretch_between(self.curve, self.moved, np.where(differs, joint, np.nan), own)
         low, high = (
             gain * bool(gain and far.cost(j, trial, k) < MATCHING.cost) for k, gain in enumerate(trial.gains)
         )

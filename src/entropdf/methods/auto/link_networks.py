@@ -74,16 +74,19 @@ def add_networks(fit: ChainFit, x: Array, weights: Array, plan: JointPlan, rng: 
     """The rows must be in random order. Gives `fit` itself where no link gains."""
     share = min(0.8 / plan.members, max(0.4 / plan.members, 300 / len(x)), 3000 / len(x))
     tests, plain = held_out(len(x), plan.members, share), list(fit.plain) if plan.networks else []
-    while True:  # later links read a link's residuals, so they are trained again if it changes back
+    results, due = dict[int, tuple[Head | None, Array, float]](), None
+    while True:
         base = fit.on_plain(plain)
-        results = for_links(partial(_tested, weights, tests, plan), base, x, plan.networks, rng)
+        results |= for_links(partial(_tested, weights, tests, plan), base, x, plan.networks, rng, due)
         gains = {j: gain for j, (_, gain, _) in results.items()}
         new, old = (list(chain.along(x)) if plain else [] for chain in (base, fit.chain))
         for j in plain:
-            gains[j] += (new[j][0].logpdf(new[j][1]) - old[j][0].logpdf(old[j][1])) * tests.any(0)
-        if plain == (better := [j for j in plain if gains[j] @ weights >= 0]):
+            gains[j] = gains[j] + (new[j][0].logpdf(new[j][1]) - old[j][0].logpdf(old[j][1])) * tests.any(0)
+        if not (worse := {j for j in plain if gains[j] @ weights < 0}):
             break
-        plain = better
+        # Networks read a link's residuals, so they are trained again when it changes back.
+        due = worse | {j for j, (head, _, _) in results.items() if head and worse & {*(head.parents or ())}}
+        plain = [j for j in plain if j not in worse]
     heads = {j: head for j, (head, _, _) in results.items()}
     if not np.any(list(gains.values())):
         return fit

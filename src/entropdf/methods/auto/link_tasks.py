@@ -1,6 +1,6 @@
 """The links of a chain as tasks for the training loop: their inputs, rows and parameters, padded to shape."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,7 +19,7 @@ from entropdf.training.objectives import LinkBatch, LinkLikelihood
 LIMIT = 9.0  # of scores in training
 PROBE_ROWS = 4000
 # A few sizes serve all links, so that few programs are compiled.
-INPUT_SIZES, PIECE_SIZES = (16, 48, 128), (12, 48, 256)
+INPUT_SIZES, PIECE_SIZES = (16, 32, 64, 128), (12, 48, 256)
 
 
 @dataclass(frozen=True)
@@ -59,18 +59,19 @@ class LinkTask:
             flags = np.arange(slots)[:, None] == index
             tables = [flags, np.pad(log_plain, spare, constant_values=-80), np.pad(means, spare)]
         tables = [
-            np.ascontiguousarray(table.T, np.float32) for table in (scores.clip(-LIMIT, LIMIT), *tables)
+            np.ascontiguousarray(np.broadcast_to(table.T, (count, len(table))), np.float32)
+            for table in (scores.clip(-LIMIT, LIMIT), *tables)
         ]
         padded = np.pad(inputs.astype(np.float32, order="C"), ((0, 0), (0, width - inputs.shape[1])))
-        rows = LinkBatch(padded, np.ones(count), *(np.broadcast_to(t, (count, t.shape[1])) for t in tables))
+        rows = LinkBatch(padded, np.ones(count), *tables)
         objective = LinkLikelihood(
-            0 if encoding.is_unordered else shape.parts, slots, len(scores) > 2, shape.plain_share
+            0 if encoding.is_unordered else shape.parts, slots, len(scores) > 2, shape.plain_share, shape.activation
         )
         return cls(laws, values, parents, inputs.shape[1], pieces, objective, rows, shape)
 
     def batch(self, rows: Array, mass: Array | None = None) -> LinkBatch:
         mass = np.full(rows.shape, 1 / rows.shape[-1]) if mass is None else mass
-        return LinkBatch._make(table[rows] for table in self.rows)._replace(mass=mass.astype(np.float32))
+        return LinkBatch._make(t.take(rows, 0) for t in self.rows)._replace(mass=mass.astype(np.float32))
 
     def start(self, members: int, rng: Generator) -> Tree:
         """Networks close to the standard normal and to no tilt, and a gate for each input."""
@@ -100,7 +101,7 @@ class LinkTask:
             ((first, biases), tuple(middle), last),
             None if skip is None else skip[:, : self.features],
         )
-        return Head(layers, 1 - self.shape.plain_share, self.pieces, self.parents, skip)
+        return Head(layers, 1 - self.shape.plain_share, self.pieces, self.parents, skip, self.shape.activation)
 
 
 def _parents(laws: LinkLaws, values: Array, j: int) -> tuple[int, ...]:
@@ -131,7 +132,12 @@ def padded_size(counts: list[int], sizes: tuple[int, ...]) -> int:
 
 
 def for_links[Result](
-    work: Callable[[LinkTask, Generator], Result], chain: Chain, x: Array, all_links: bool, rng: Generator
+    work: Callable[[LinkTask, Generator], Result],
+    chain: Chain,
+    x: Array,
+    all_links: bool,
+    rng: Generator,
+    only: Container[int] | None = None,
 ) -> dict[int, Result]:
     """Work on the links that get networks, side by side. Without `all_links`, those of columns with cells."""
     along, generators = list(chain.along(x)), rng.spawn(chain.dim)
@@ -144,4 +150,5 @@ def for_links[Result](
         slots = padded_size([len(one.edges) + 1 for one in alike], PIECE_SIZES) if encodings[j].column else 0
         return work(LinkTask.of(*along[j], parents[j], width, slots), generators[j])
 
-    return dict(zip(parents, on_all_cores(run, list(parents), fewest=2), strict=True))
+    links = [j for j in parents if only is None or j in only]
+    return dict(zip(links, on_all_cores(run, links, fewest=2), strict=True))

@@ -18,6 +18,7 @@ from entropdf.models.cell_mixture import warped_mixture
 from entropdf.models.compound import Margins, Warped, to_scores
 from entropdf.models.law import Law
 from entropdf.models.student_mixture import StudentMixture
+from entropdf.parallel import side_by_side
 from entropdf.training.em import fit_mixture
 from entropdf.training.validation import robust_mean
 lazy from entropdf.methods.auto.joint_tilt import fit_tilt
@@ -129,19 +130,28 @@ class Race:
         scores = self._view(tuple(margin.curve for margin in margins), " of the columns' normal scores")
         views = [self._gentle] + [scores] * any(margin.warps[0] is not margin.curve for margin in margins)
         self._mixtures = [_Mixtures(self, view) for view in views]
+        is_tilted = bool(self.smooth and self.dim <= plan.tilted and self.size >= 100)
         for mixtures in self._mixtures:
-            mixtures.grow(min(4, plan.parts))
+            mixtures.grow(min(8 if is_tilted else 4, plan.parts))
         advance()
+        # Networks train outside the interpreter, which is meanwhile free for the other models.
+        view, jobs = max(self._mixtures, key=lambda one: one.score).view, [partial(self._compete, advance)]
+        _, *tilts = side_by_side(*jobs, *[partial(self._tilt, view, rng.spawn(1)[0])] * is_tilted)
+        for tilt in tilts:
+            if tilt.normaliser_error < MAX_TILT_ERROR:
+                self.enter(view, tilt)
+        advance()
+
+    def _compete(self, advance: Callable[[], None]) -> None:
+        """Large mixtures go last, as they are costly and the networks may leave them no hope."""
         self._chains = self._fit_chains()
         advance()
-        for mixtures in sorted(self._mixtures, key=lambda mixtures: -mixtures.score):
-            mixtures.grow(min(plan.parts, plan.cell_parts) if self.mostly_cells else plan.parts)
-        advance()
-        if not self.smooth or (plan.networks and self.size >= 100):
+        if not self.smooth or (self.plan.networks and self.size >= 100):
             self._add_networks()
         advance()
-        if self.smooth and self.dim <= plan.tilted and self.size >= 100:
-            self._fit_tilt()
+        parts = min(self.plan.parts, self.plan.cell_parts) if self.mostly_cells else self.plan.parts
+        for mixtures in sorted(self._mixtures, key=lambda mixtures: -mixtures.score):
+            mixtures.grow(parts)
         advance()
 
     def _view(self, warps: Margins, name: str = "") -> _View:
@@ -219,13 +229,10 @@ class Race:
                 self._chains[index] = fit, view
                 self.enter(view, _of_chain(fit, plain))
 
-    def _fit_tilt(self) -> None:
-        view = max(self._mixtures, key=lambda mixtures: mixtures.score).view
-        normal = fit_mixture(view.x, self.weights, 1, self.rng)
+    def _tilt(self, view: _View, rng: Generator) -> Candidate:
+        normal = fit_mixture(view.x, self.weights, 1, rng)
         reference = replace(normal, shapes=1.5 * normal.shapes)
-        candidate = fit_tilt(reference, view.x, self.weights, self.plan.rounds, self.rng)
-        if candidate.normaliser_error < MAX_TILT_ERROR:
-            self.enter(view, candidate)
+        return fit_tilt(reference, view.x, self.weights, self.plan.rounds, rng)
 
 
 def _of_chain(fit: ChainFit, regressions: ChainFit) -> Candidate:

@@ -118,8 +118,12 @@ class Curve(Law, Warp, saved="curve: knots heights left right"):
         low, middle, high = np.interp([0.1, 0.5, 0.9], self.cumulative, self.knots)
         width = max(high - low, 1e-300)
 
-        def spread(x: Array) -> Array:  # each step is monotone, also after rounding
-            return 0.5 + np.copysign(0.5 - 0.5 * width / (np.abs(offset := x - middle) + width), offset)
+        def spread(x: Array) -> Array:  # short of 0 and 1, where rounding would blur the last bucket
+            offset = x - middle
+            offset /= np.abs(offset) + width
+            offset *= 0.49999
+            offset += 0.5
+            return offset
 
         return Lookup(self.knots[1:-1], spread)
 

@@ -8,7 +8,7 @@ import numpy as np
 from entropdf.arrays import Array
 from entropdf.dual import namespace
 
-BUCKETS = 2**15
+BUCKETS = 2**14
 FEW = 512
 
 
@@ -22,19 +22,19 @@ class Lookup:
         return (self.spread(x) * BUCKETS).astype(np.intp)
 
     @cached_property
-    def _guide(self) -> Array:
-        """Each bucket's answer, or -1 where a knot lies in it."""
-        buckets = self._bucket(self.knots)
-        guide = np.searchsorted(buckets, np.arange(BUCKETS + 1))
-        guide[np.clip(buckets, 0, BUCKETS)] = -1
-        return guide
+    def _guide(self) -> tuple[Array, Array]:
+        """How many knots lie before each bucket, or -2 where several lie in it; and the knots, padded."""
+        before = np.searchsorted(self._bucket(self.knots), np.arange(BUCKETS + 2))
+        return np.where(np.diff(before) > 1, -2, before[:-1]), np.r_[self.knots, np.nan]
 
     def __call__(self, x: Array) -> Array:
         if not isinstance(x, np.ndarray):
             return namespace(x).searchsorted(self.knots, x, "right", method="compare_all")
         if len(x) < FEW:
             return self.knots.searchsorted(x, "right")
-        index = self._guide.take(self._bucket(x), mode="clip")
+        guide, knots = self._guide
+        index = guide.take(self._bucket(x), mode="clip")
+        index += x >= knots.take(index, mode="clip")
         unsure = np.flatnonzero(index < 0)
         index[unsure] = self.knots.searchsorted(x[unsure], "right")
         return index

@@ -48,12 +48,14 @@ class NormalMixture(Reference):
     def masses(self, theta: Array, edges: Array) -> tuple[Array, Array]:
         weights, means, widths = (values[:, None] for values in self.unpack(theta))
         u = np.minimum(np.maximum((edges - means) / widths, -9), 9)
-        parts, bells = weights * special.ndtr(u), weights / -np.sqrt(2 * np.pi) * np.exp(-0.5 * u * u)
-        cdf, by_width = parts.sum(0, keepdims=True), bells * u
-        by_shared = by_width.sum(0, keepdims=True)
-        rows = np.concatenate(
-            [cdf, parts - weights * cdf, bells * (self.spread / widths), by_width, by_shared]
-        )
+        rows = np.empty((3 * self.parts + 2, len(edges)))
+        parts, bells, by_width = rows[1:-1].reshape(3, self.parts, -1)
+        special.ndtr(u, out=parts)
+        parts -= np.matmul(weights.T, parts, out=rows[:1])
+        parts *= weights
+        np.multiply(np.exp(u * u * -0.5), weights / -np.sqrt(2 * np.pi), out=bells)
+        np.multiply(bells, u, out=by_width).sum(0, out=rows[-1])
+        bells *= self.spread / widths
         changes = rows[:, 1:] - rows[:, :-1]
         return changes[0], changes[1:]
 

@@ -32,7 +32,9 @@ class Estimate:
 
     @cached_property
     def curvature(self) -> Array:
-        return self.cells.information(self.masses, self.scores) + np.diag(self.model.prior_precision)
+        total = self.cells.information(self.masses, self.scores)
+        total.flat[:: len(total) + 1] += self.model.prior_precision
+        return total
 
     @cached_property
     def covariance(self) -> Array:
@@ -83,7 +85,8 @@ def evaluate(model: Parametric, theta: Array, cells: Cells) -> Estimate | None:
     if not 1e-6 < total < 1e200:
         return None
     masses = np.maximum(masses, LEAST_MASS * total)
-    scores = derivatives / masses - (derivatives.sum(1) / total)[:, None]
+    scores = derivatives * (1 / masses)
+    scores -= (derivatives.sum(1) / total)[:, None]
     if not np.abs(scores).max(initial=0) < 1e100:
         return None
     masses /= total
@@ -104,8 +107,12 @@ def maximise(
 ) -> Estimate | None:
     """The posterior mode. The search ends once it shows that it won't reach the log-likelihood `rival`."""
     first = evaluate(model, start, cells)
-    return first and climb(
-        lambda theta: evaluate(model, theta, cells),
+    return first and improved(first, steps, rival, tolerance)
+
+
+def improved(first: Estimate, steps: int, rival: float = -np.inf, tolerance: float = 0.02) -> Estimate:
+    return climb(
+        lambda theta: evaluate(first.model, theta, first.cells),
         first,
         steps,
         lambda fit: tolerance + 0.01 * max(rival - fit.log_likelihood, 0),

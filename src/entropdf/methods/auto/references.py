@@ -13,7 +13,7 @@ from entropdf.models.families import BoxedFamily, Cured, Edge, EdgedFamily, Open
 from entropdf.models.normal_mixture import NormalMixture
 from entropdf.models.parametric import Reference
 from entropdf.training.cells import Cells
-from entropdf.training.scoring import Estimate, maximise
+from entropdf.training.scoring import Estimate, improved, maximise
 
 Parts = tuple[Array, Array, Array]  # weights, means and widths
 
@@ -115,9 +115,9 @@ def _parts(fit: Estimate) -> Parts:
 
 
 def _best(model: NormalMixture, starts: list[Parts], cells: Cells, steps: int) -> Estimate | None:
-    """Finish the start that leads after a few steps."""
-    tried = [fit for start in starts if (fit := maximise(model, model.pack(*start), cells, steps=2))]
-    return maximise(model, max(tried, key=lambda fit: fit.objective).theta, cells, steps) if tried else None
+    """Finish the start that leads after a step, counting half of what its next one promises."""
+    tried = [fit for start in starts if (fit := maximise(model, model.pack(*start), cells, steps=1))]
+    return improved(max(tried, key=lambda fit: fit.objective + fit.step()[1] / 2), steps) if tried else None
 
 
 def _added(fit: Estimate) -> Iterator[Parts]:

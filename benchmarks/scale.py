@@ -1,9 +1,9 @@
 """Fits of files that memory can't hold: time, peak memory, and whether the error still falls.
 
-    python benchmarks/scale.py [line] [space] [device]
+    python benchmarks/scale.py [line] [kinds] [space] [cluster] [device]
 
-Files are sorted, and written to the temporary folder: about 2 GB at a time. `device` times fits in memory
-on the CPU and on whatever JAX finds.
+Files are sorted, and written to the temporary folder: about 2 GB at a time. `cluster` times one and two
+Dask workers of one core each, and `device` the CPU and whatever JAX finds.
 """
 
 import os
@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -77,6 +78,68 @@ def line(folder):
     model, out = Path(folder, "model"), Path(folder, "out.parquet")
     yield ["eval on those rows", *command("eval", model, Path(folder, "data.parquet"), "-o", out), ""]
     yield ["sample as many", *command("sample", model, "-n", 10**8, "-o", out), ""]
+
+
+def kinds(folder):
+    """A table of a count, a category and two measurements, written a million rows at a time."""
+    rng, path, writer = np.random.default_rng(0), Path(folder, "kinds.parquet"), None
+    for _ in range(100):
+        level, load = rng.integers(4, size=10**6), rng.gamma(3, size=10**6).astype(np.float32)
+        table = pa.table(
+            {
+                "cracks": rng.poisson(load * (1 + level)).astype(np.int16),
+                "alloy": pa.DictionaryArray.from_arrays(level.astype(np.int8), list("ABCD")),
+                "load": load,
+                "life": (rng.weibull(2 + level) * np.exp(-load / 3)).astype(np.float32),
+            }
+        )
+        writer = writer or parquet.ParquetWriter(path, table.schema)
+        writer.write_table(table)
+    writer.close()
+    for options in ("-c cracks", "-c alloy", "-c life --given load --given alloy", "-c cracks -c alloy"):
+        yield [f"fit 1e+08 rows, `{options}`", *command("fit", path, *options.split()), ""]
+
+
+def cluster(folder):
+    from dask.utils import key_split
+    from distributed import Client, get_task_stream
+
+    law, path, model = random_graph(8, 2), Path(folder, "data.parquet"), Path(folder, "model")
+    write(law, 10**7, path)
+    for count in (1, 2):
+        shared = [
+            "--scheduler-file",
+            str(Path(folder, f"{count}.json")),
+            "--host",
+            "127.0.0.1",
+            "--no-dashboard",
+        ]
+        starts = [["scheduler", "--port", "0"]]
+        starts += count * [["worker", "--no-nanny", "--nthreads", "1", "--memory-limit", "0"]]
+        processes = [
+            subprocess.Popen([sys.executable, "-m", "dask", *start, *shared], stderr=subprocess.DEVNULL)
+            for start in starts
+        ]
+        try:
+            for core, worker in enumerate(processes[1:]):
+                os.sched_setaffinity(worker.pid, [sorted(os.sched_getaffinity(0))[core]])
+            with Client(scheduler_file=shared[1], timeout=60) as client:
+                client.wait_for_workers(count)
+                with get_task_stream(client) as stream:
+                    seconds, _ = command("fit", path, "-o", model, "--scheduler", client.scheduler.address)
+        finally:
+            for process in processes:
+                process.kill()
+        error = squared_hellinger(law, Loaded(model), 50_000)
+        yield [f"fit 1e+07 rows of 8 columns, {count} of two workers", seconds, "", f"{error:.1e}"]
+        spent, sizes = Counter(), Counter()
+        for task in stream.data:
+            name = key_split(task["key"])
+            sizes[name] += task["nbytes"]
+            for span in task["startstops"]:
+                spent[name if span["action"] == "compute" else span["action"]] += span["stop"] - span["start"]
+        for name, seconds in spent.most_common(6):
+            yield [f"of which `{name}`, giving {sizes[name] / 1e6:.1f} MB", f"{seconds:.1f}", "", ""]
 
 
 def space(folder):

@@ -6,18 +6,19 @@ import sys
 import time
 from dataclasses import replace
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client
+from distributed import Client, get_task_stream
 from scipy import stats
 
 import entropdf
-from entropdf import DataError
-from entropdf.data import source
-from entropdf.methods.auto import race, refinement
+from entropdf import DataError, limits
+from entropdf.data import parts, source
+from entropdf.methods.auto import multivariate, race, refinement
 from entropdf.methods.auto.constants import JOINT_PLANS
 from entropdf.methods.auto.refinement import Refinement
 from entropdf.methods.given import refinement as given_refinement
@@ -94,15 +95,15 @@ def test_networks_learn_from_all_rows(small_limits, tmp_path, monkeypatch):
 
 
 def test_an_interrupted_fit_resumes(small_limits, sorted_file, tmp_path, monkeypatch):
-    expected, learn, calls = entropdf.fit(sorted_file, effort="fast"), Refinement.learn, []
+    expected, learn, calls = entropdf.fit(sorted_file, effort="fast"), Refinement.lesson, []
 
-    def interrupted(self, *arguments):
-        calls.append(self.buckets)
+    def interrupted(self, index, *arguments):
+        calls.append(index)
         if len(calls) == 3:
             raise KeyboardInterrupt
-        return learn(self, *arguments)
+        return learn(self, index, *arguments)
 
-    monkeypatch.setattr(Refinement, "learn", interrupted)
+    monkeypatch.setattr(Refinement, "lesson", interrupted)
     with pytest.raises(KeyboardInterrupt):
         entropdf.fit(sorted_file, effort="fast", checkpoint=tmp_path / "progress")
     resumed = entropdf.fit(sorted_file, effort="fast", checkpoint=tmp_path / "progress")
@@ -186,6 +187,50 @@ def test_fits_spread_over_a_cluster(cluster, tmp_path):
         [sys.executable, "-m", "entropdf", *command], cwd=tmp_path, capture_output=True, check=True
     )
     assert json.loads(done.stdout)["rows"] == 300
+
+
+def test_networks_learn_on_the_workers_what_they_would_here(cluster, small_limits, tmp_path, monkeypatch):
+    client, _ = cluster
+    monkeypatch.setitem(JOINT_PLANS, "normal", replace(JOINT_PLANS["normal"], rows=200, rotated=0, tilted=0))
+    monkeypatch.setattr(multivariate, "ENOUGH_ROWS", 0)
+    r = np.random.default_rng(0)
+    a = r.normal(size=200_000)
+    x = np.c_[a, r.normal(np.sin(3 * a) * r.choice([-1, 1], len(a)), 0.2), r.normal(a, np.exp(a / 3))]
+    with get_task_stream(client) as stream:
+        remote = entropdf.fit(da.from_array(x, chunks=(50_000, 3)))
+    assert len({task["worker"] for task in stream.data if task["key"][:6] == "taught"}) == 2
+    assert "networks trained on all rows" in remote.report.summary
+    monkeypatch.setattr(parts, "active_client", lambda: None)
+    with dask.config.set(scheduler="synchronous"):
+        local = entropdf.fit(da.from_array(x, chunks=(50_000, 3)))
+    np.testing.assert_allclose(remote.logpdf(x[:999]), local.logpdf(x[:999]), atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["groups.parquet", "folder"])
+def test_workers_read_the_files(cluster, small_limits, frame, tmp_path, monkeypatch, name):
+    def written(rows):
+        rows.to_parquet(tmp_path / "groups.parquet", row_group_size=7000)
+        (tmp_path / "folder").mkdir(exist_ok=True)
+        for index in range(4):
+            rows[index * 10_000 :][:10_000].to_csv(tmp_path / "folder" / f"{index}.csv", index=False)
+        return name
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(limits, "BUCKET_CELLS", 10_000)
+    rows = frame[::5].reset_index(drop=True).assign(side=lambda f: np.where(f["a"] > 6, "high", "low"))
+    rows = rows[["a", "side"]]
+    with monkeypatch.context() as patch:
+        patch.setattr(parts.FileParts, "_parts", None)
+        density = entropdf.fit(written(rows), effort="fast", columns=["a", "side"])
+        assert (density.report.rows, density.levels) == (40_000, {"side": ("high", "low")})
+        assert density.probability({"side": "high"}, {"side": "high"}).value == pytest.approx(
+            0.159, abs=0.005
+        )
+        rows.loc[[5, 39_000], "a"] = -99  # once in each of two pieces, which neither would notice
+        with pytest.raises(DataError, match=r"-99 in 'a' \(2 of the cells"):
+            entropdf.fit(written(rows))
+    with pytest.raises(DataError, match=r"39,?001"):
+        entropdf.fit(written(rows.replace(-99, 5).assign(w=1 - 2 * (rows.index == 39_000))), weights="w")
 
 
 def test_a_cluster_agrees_and_survives_losing_a_worker(cluster, frame, small_limits, tmp_path, monkeypatch):

@@ -173,6 +173,7 @@ def fit(
         described,
         notes=tuple(notes),
         parameter_table=result.estimates,
+        optimism=result.optimism,
         normaliser_error=float(result.normaliser_error),
     )
     if result.box is not None:

@@ -8,4 +8,5 @@ MAX_CELLS_IN_MEMORY = 500_000_000  # rows times columns of an array or frame; fi
 STREAM_ABOVE_CELLS = 10_000_000  # a file with more is read piece by piece
 SAMPLE_ROWS = 100_000  # held of streamed data with several columns
 BUCKET_CELLS = 4_000_000  # the rest is learned from in buckets of this size
+MAX_PIECE_CELLS = 30_000_000  # of a file or a row group, for a worker of a cluster to read it whole
 MAX_MODEL_BYTES = 256 * 2**20  # unpacked

@@ -39,6 +39,24 @@ def _in_task(distributed: Any) -> bool:
     return hasattr(distributed.worker.thread_state, "execution_state")
 
 
+def _is_remote(value: Any) -> bool:
+    return (distributed := sys.modules.get("distributed")) is not None and isinstance(
+        value, distributed.Future
+    )
+
+
+def finished(value: Any) -> Any:
+    """The value itself or, of a task on the cluster, its result."""
+    return value.result() if _is_remote(value) else value
+
+
+def each_with(function: Callable[[Any, Any], Any], items: Sequence[Any], shared: Any) -> list[Any]:
+    """`function(item, shared)` of each item. If `shared` is on the cluster, the results stay there too."""
+    if _is_remote(shared):
+        return [shared.client.submit(function, item, shared, pure=False) for item in items]
+    return on_all_cores(lambda item: function(item, shared), list(map(finished, items)), fewest=2)
+
+
 def spread[Item, Result](
     function: Callable[[Item], Result], items: Sequence[Item], description: str
 ) -> list[Result]:
@@ -125,5 +143,5 @@ def in_threads(function: Callable[[Array], Array], rows: Array, size: int) -> Ar
     if len(rows) <= size or not isinstance(rows, np.ndarray):
         return function(rows)
     return np.concatenate(
-        on_all_cores(function, [rows[start : start + size] for start in range(0, len(rows), size)])
+        on_all_cores(function, [rows[start : start + size] for start in range(0, len(rows), size)], 2)
     )

@@ -22,12 +22,19 @@ TOLERANCE = 0.01  # nats a row: a baseline that happens to be the true family ma
 
 
 def likelihood(density: Density, rows: Measurements, trained: bool, rng: Generator) -> Finding:
-    """It fails where a baseline predicts clearly better. Training rows are scored by refits without them."""
+    """It fails where a baseline predicts clearly better.
+
+    Training rows are scored less the optimism that the fit's own folds showed, or else by refits.
+    """
     if trained and density.report.derived:
         return Finding("likelihood", "A derived density can't be refitted without some of its training rows.")
     try:
         held = HeldOut.of(within(density.columns, rows), density.columns, FOLDS, rng)
-        scores = held.refit_scores([_fit_options(density.report)])[0] if trained else held.scores(density)
+        optimism = density.report.optimism if trained else 0.0
+        if optimism is None:
+            scores = held.refit_scores([_fit_options(density.report)])[0]
+        else:
+            scores = held.scores(density) - optimism
     except DataError as error:
         scores = str(error)
     if isinstance(scores, str):

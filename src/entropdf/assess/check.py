@@ -254,7 +254,7 @@ def _notes(
     fitted, notes = density.report.effective_rows, []
     if trained:
         notes.append(
-            "A fit lies closer to its own rows than the truth does. So the likelihood comes from refits, and "
+            "A fit lies closer to its own rows than the truth does. So the likelihood comes from folds, and "
             "the other tests are lenient: a failure is real, and a pass says less than on new rows."
         )
     if on_box:

@@ -15,13 +15,16 @@ lazy from dask import delayed
 from entropdf.arrays import Array
 from entropdf.data.declared import Declared
 from entropdf.data.files import TableFile
+from entropdf.data.files.table_file import Findings
 from entropdf.data.labels import Labels
 from entropdf.data.measurements import Measurements
 from entropdf.data.table import ColumnKey
 from entropdf.errors import DataError
+from entropdf.parallel import active_client
 from entropdf.progress import progress
 
-# Runs a function on the rows of one bucket, wherever they are, and returns its result.
+# Runs a function on the rows of one bucket, wherever they are. On a cluster it does not wait for the
+# result, which `parallel.finished` fetches.
 Bucket = Callable[[Callable[[Measurements], Any]], Any]
 
 
@@ -89,36 +92,91 @@ def _measure(block: Any, columns: Sequence[ColumnKey] | None, declared: Declared
         raise DataError(f"In partition {index}: {error}") from None
 
 
+def _blocks_of(data: Any) -> Any:
+    if not hasattr(data, "chunks"):
+        return data.to_delayed()
+    return np.ravel((data.rechunk({1: -1}) if data.ndim == 2 else data).to_delayed())
+
+
+def _task(function: Callable[..., Any]) -> Any:
+    return delayed(function, traverse=False)
+
+
 class DaskParts(Parts):
     """Everything runs as Dask tasks: only summaries, a sample and the model travel."""
 
-    def __init__(self, data: Any, columns: Sequence[ColumnKey] | None, declared: Declared) -> None:
-        if hasattr(data, "chunks") and data.ndim == 2:
-            data = data.rechunk({1: -1})
-        blocks = np.ravel(data.to_delayed()) if hasattr(data, "chunks") else data.to_delayed()
-        self._task = partial(delayed, traverse=False)
-        self._parts = [
-            delayed(partial(_measure, columns=columns, declared=declared, index=index))(block)
-            for index, block in enumerate(blocks)
-        ]
+    def __init__(self, parts: list[Any]) -> None:
+        self._parts = parts
+
+    @staticmethod
+    def of(data: Any, columns: Sequence[ColumnKey] | None, declared: Declared) -> DaskParts:
+        measure = partial(_measure, columns=columns, declared=declared)
+        return DaskParts(
+            [_task(partial(measure, index=k))(block) for k, block in enumerate(_blocks_of(data))]
+        )
+
+    def _folded(self, function: Callable[[Measurements], Any], join: Callable[[Any, Any], Any]) -> Any:
+        results = [_task(function)(part) for part in self._parts]
+        while len(results) > 1:
+            results = [
+                _task(partial(reduce, join))(results[start : start + 8])
+                for start in range(0, len(results), 8)
+            ]
+        return results[0]
 
     def fold[Result](
         self, function: Callable[[Measurements], Result], join: Callable[[Result, Result], Result]
     ) -> Result:
-        results = [self._task(function)(part) for part in self._parts]
-        while len(results) > 1:
-            results = [
-                self._task(partial(reduce, join))(results[start : start + 8])
-                for start in range(0, len(results), 8)
-            ]
-        return results[0].compute()
+        return self._folded(function, join).compute()
 
     def deal(self, shares: Array, labels: Sequence[Labels]) -> list[Bucket]:
         hands = [
-            self._task(partial(_dealt, shares=shares, labels=labels, seed=index))(part)
+            _task(partial(_dealt, shares=shares, labels=labels, seed=index))(part)
             for index, part in enumerate(self._parts)
         ]
         buckets = dask.persist(
-            *(self._task(Measurements.joined)([hand[k] for hand in hands]) for k in range(len(shares)))
+            *(_task(Measurements.joined)([hand[k] for hand in hands]) for k in range(len(shares)))
         )
-        return [lambda function, rows=rows: self._task(function)(rows).compute() for rows in buckets]  # type: ignore[misc]
+
+        def run(rows: Any, function: Callable[[Measurements], Any]) -> Any:
+            task = _task(function)(rows)
+            return client.compute(task) if (client := active_client()) else task.compute()
+
+        return [partial(run, rows) for rows in buckets]
+
+
+def _read_piece(piece: TableFile, declared: Declared) -> tuple[Measurements, Findings]:
+    table, findings = piece.read_piece()
+    return declared.apply(table), findings
+
+
+class ClusterFileParts(DaskParts):
+    """The workers read the pieces of a file or folder that they all can see."""
+
+    def __init__(self, file: TableFile, pieces: list[TableFile], declared: Declared) -> None:
+        self._read = [_task(partial(_read_piece, piece, declared))() for piece in pieces]
+        self._here = FileParts(file, declared)
+        super().__init__([read[0] for read in self._read])
+
+    def fold[Result](
+        self, function: Callable[[Measurements], Result], join: Callable[[Result, Result], Result]
+    ) -> Result:
+        try:
+            result, findings = dask.compute(self._folded(function, join), [read[1] for read in self._read])
+        except DataError:
+            self._here.fold(len, max)  # a piece does not know its rows' numbers, so this words the error
+            raise
+        self._here.file.conclude(findings)
+        return result
+
+
+def parts_of(file: TableFile, declared: Declared) -> Parts:
+    if (client := active_client()) and (pieces := file.pieces()):
+        seen = client.run(_sizes, file.path).values()
+        if seen and list(seen) == len(seen) * [_sizes(file.path)]:
+            return ClusterFileParts(file, pieces, declared)
+    return FileParts(file, declared)
+
+
+def _sizes(path: Path) -> dict[Path, int]:
+    return {file: file.stat().st_size for file in (path, *path.rglob("*")) if file.is_file()}

@@ -13,12 +13,13 @@ from entropdf.data.files import ReadOptions, open_table
 from entropdf.data.inputs import is_dask
 from entropdf.data.labels import Labels
 from entropdf.data.measurements import Measurements
-from entropdf.data.parts import Bucket, DaskParts, FileParts, Parts
+from entropdf.data.parts import Bucket, DaskParts, Parts, parts_of
 from entropdf.data.table import ColumnKey
 from entropdf.data.tallies import repeated, with_tallies_counted
 from entropdf.data.totals import Totals
 from entropdf.errors import DataError
 from entropdf.limits import BUCKET_CELLS, SAMPLE_ROWS, STREAM_ABOVE_CELLS
+from entropdf.parallel import finished
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Source:
         count = 0 if sample_only or share == 1 else -(-totals.lines * len(totals.sums) // BUCKET_CELLS)
         shares = np.r_[share, np.full(count, (1 - share) / max(count, 1) + 1e-12)]
         sample, *rest = self.rows.deal(shares, totals.labels)
-        return Reading(sample(repeated), totals, rest)
+        return Reading(finished(sample(repeated)), totals, rest)
 
 
 def _summarise(part: Measurements) -> tuple[Totals, Measurements | None]:
@@ -82,7 +83,7 @@ def open_source(
             given=declared.given_columns,
         )
         if file.estimated_rows * len(file.names) > STREAM_ABOVE_CELLS and not declared.has_side_arrays:
-            return Source(FileParts(file, declared), lambda: file.notes)
+            return Source(parts_of(file, declared), lambda: file.notes)
         return Source(lambda: declared.apply(file.read()), lambda: file.notes)
     if options != ReadOptions():
         raise DataError(f"These options are for reading files: {', '.join(read_options)}. Use NaN for gaps.")
@@ -91,7 +92,7 @@ def open_source(
             raise DataError(
                 "With Dask data, name the columns that hold weights, flags and all else that varies by row."
             )
-        return Source(DaskParts(data, columns, declared))
+        return Source(DaskParts.of(data, columns, declared))
     if isinstance(data, Measurements):
         return Source(lambda: data)
     if type(data).__name__ == "CensoredData":

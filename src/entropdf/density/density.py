@@ -31,6 +31,7 @@ lazy from entropdf.density.imputation import impute
 lazy from entropdf.density.laws import Laws
 lazy from entropdf.density.marginals import project
 lazy from entropdf.density.openturns_adapter import to_openturns
+lazy from entropdf.density.pairs import Pairs
 lazy from entropdf.density.probability import Probability, probability
 lazy from entropdf.density.region import Levels, Region
 lazy from entropdf.density.rosenblatt import with_map
@@ -232,7 +233,9 @@ class Density(Model, saved="density: columns law report tilted evidence"):
             return self
         what = f"the marginal of {', '.join(self.names[j] for j in kept)}"
         curves = [one.curve for one in self.evidence]
-        return self._derived(kept, what, *project(self, kept, self.report.normaliser_error, curves))
+        return self._derived(
+            kept, what, *project(self, kept, self.report.normaliser_error, curves, lambda: self._pairs)
+        )
 
     @overload
     def conditional(self, given: Mapping[Any, float | str]) -> Density: ...
@@ -366,6 +369,10 @@ class Density(Model, saved="density: columns law report tilted evidence"):
     @cached_property
     def _gradient(self) -> Callable[[Array], Array]:
         return gradient_of(self)
+
+    @cached_property
+    def _pairs(self) -> Pairs:
+        return Pairs(self.columns, self._draws)
 
     @cached_property
     def _levels(self) -> Levels:

@@ -1,6 +1,6 @@
 """The law of some columns: in closed form, by integrating the others out, or by a fit to draws."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +10,7 @@ from entropdf.arrays import Array, Generator, in_blocks, logsumexp, sobol_points
 from entropdf.data.column import Column
 from entropdf.data.observations import Observations
 from entropdf.density.model import Model
+from entropdf.density.pairs import Pairs
 from entropdf.methods.auto import Auto
 from entropdf.models.compound import Reordered, Warped
 from entropdf.models.curve import Curve
@@ -35,22 +36,23 @@ def tabulate_column(column: Column, log_density: LogDensity, seeds: Array, toler
 
 
 def project(
-    model: Model, kept: list[int], error: float, curves: Sequence[Curve | None]
+    model: Model, kept: list[int], error: float, curves: Sequence[Curve | None], pairs: Callable[[], Pairs]
 ) -> tuple[Law, float, list[str]]:
     """The law, the error of its normaliser, and notes on how it was found.
 
     `error` is the model's own, and `curves` are its columns' own fits, if it has any.
     """
-    columns, draws, rng = [model.columns[j] for j in kept], model._draws, np.random.default_rng(0)
+    columns, rng = [model.columns[j] for j in kept], np.random.default_rng(0)
     exact = model.law.marginal(kept)
     if len(kept) == 1:
-        seeds = np.quantile(draws[:, kept[0]], special.ndtr(np.linspace(-4.2, 4.2, 200)))
+        seeds = np.quantile(model._few_draws[:, kept[0]], special.ndtr(np.linspace(-4.2, 4.2, 200)))
         if exact:
             return tabulate_column(columns[0], lambda x: exact.logpdf(x[:, None]), seeds), 0.0, []
         if model.dim == 2:
             return _summed(model, kept[0], seeds, curves[1 - kept[0]] if curves else None), 0.0, []
         if found := _integrated(model, kept[0], seeds, rng):
             return found[0], 0.0, [f"The other columns were integrated out, to about {found[1]:.1%}."]
+        draws = model._draws
         note = f"This marginal was fitted to {len(draws):,} draws; tails rarer than 1e-5 are extrapolated."
         curve = refit(columns, draws[:, kept], rng)[0]
         assert isinstance(curve, Curve)
@@ -59,7 +61,9 @@ def project(
         return exact, error, []
     if len(kept) == model.dim:
         return Reordered(model.law, tuple(kept)), error, []
-    law, error = refit(columns, draws[:REFIT_DRAWS, kept], rng)
+    if len(kept) == 2 and (pair := pairs()(kept, rng)):
+        return pair, 0.0, [f"This marginal was fitted to {len(model._draws):,} draws from the joint density."]
+    law, error = refit(columns, model._draws[:REFIT_DRAWS, kept], rng)
     return law, error, [f"This marginal was fitted to {REFIT_DRAWS:,} draws from the joint density."]
 
 
@@ -67,7 +71,7 @@ def _summed(model: Model, j: int, seeds: Array, other: Curve | None) -> Curve:
     """The marginal of one of two columns, by a quadrature over the other at each value."""
     column, summed = model.columns[j], model.columns[1 - j]
     if other is None:
-        ends = np.quantile(model._draws[:, 1 - j], special.ndtr(np.linspace(-4, 4, 33)))
+        ends = np.quantile(model._few_draws[:, 1 - j], special.ndtr(np.linspace(-4, 4, 33)))
         other = Curve.normalised(
             ends, -np.log(np.gradient(ends) + 1e-9) - np.linspace(-4, 4, 33) ** 2 / 2, None, None
         )
@@ -97,7 +101,9 @@ def _with_far_tails(model: Model, j: int, curve: Curve, curves: Sequence[Curve |
     ordered = [
         one if other.kind == "continuous" else None for one, other in zip(curves, model.columns, strict=True)
     ]
-    targets = FarDraws.of(model.law, ordered, model._draws, 10 * share).quantiles(j, level)
+    targets = FarDraws.of(model.law, ordered, model._draws, 10 * share * np.eye(model.dim)[j]).quantiles(
+        j, level
+    )
     inner, sources = (curve.from_normal(special.ndtri([p, 1 - p])) for p in (share, level))
     clear = [(column.cells > inner[0]).all(), (column.cells < inner[1]).all()]
     law = Warped((stretch_between(curve, share, sources, np.where(clear, targets, np.nan)),), curve)
@@ -112,7 +118,7 @@ def _integrated(model: Model, j: int, seeds: Array, rng: Generator) -> tuple[Cur
     if model.dim > 6 or any(column.has_cells for column in model.columns):
         return None
     support = model._box
-    y = out_of_box(model._draws[:20_000], support)
+    y = out_of_box(model._few_draws, support)
     mixture = fit_mixture(y, np.ones(len(y)), 16, rng)
     mixture = replace(mixture, shapes=1.3 * mixture.shapes, dof=np.full_like(mixture.dof, 5.0))
     inner = np.unique(out_of_box(seeds[::2, None], support[[j]])[:, 0])

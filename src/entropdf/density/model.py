@@ -42,11 +42,19 @@ class Model(Record):
         """The support in model coordinates."""
         return np.array([column.support for column in self.columns])
 
+    def _drawn(self, blocks: slice) -> list[Array]:
+        generators = np.random.default_rng(0).spawn(32)[blocks]
+        return on_all_cores(lambda rng: self.law.sample(SPACE_BLOCK, rng), generators)
+
+    @cached_property
+    def _few_draws(self) -> Array:
+        """The first of `_draws`: enough to show where the mass lies."""
+        return np.concatenate(self._drawn(slice(4)))
+
     @cached_property
     def _draws(self) -> Array:
         """The same draws on every run, in model coordinates, for the queries that start from some."""
-        generators = np.random.default_rng(0).spawn(32)
-        return np.concatenate(on_all_cores(lambda rng: self.law.sample(SPACE_BLOCK, rng), generators))
+        return np.concatenate([self._few_draws, *self._drawn(slice(4, None))])
 
     def _positions(self, keys: Any) -> list[int]:
         keys = [keys] if isinstance(keys, str | int | np.integer) else list(keys)

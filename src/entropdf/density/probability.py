@@ -92,11 +92,19 @@ def _mass(model: Model, box: Array) -> Probability:
     if model.dim == 1:
         return Probability(value, value * part.error)
     weighed = Probability(value, value * (STANDARD_ERRORS * part.error + 1e-4))
-    inside = np.asarray(((model._draws >= box[:, 0]) & (model._draws <= box[:, 1])).all(1))
-    share = (inside.sum() + 1) / (len(inside) + 2)
-    counted = Probability(
-        float(inside.mean()), STANDARD_ERRORS * math.sqrt(share * (1 - share) / len(inside))
-    )
     # Counting is crude but misses nothing, so it also checks the importance sampler.
-    agree = abs(weighed.value - counted.value) < weighed.error + 1.5 * counted.error
-    return weighed if agree and weighed.error < counted.error else counted
+    rough = _counted(model._few_draws, box)
+    if _agree(weighed, rough) and weighed.error < rough.error / 3:  # all the draws would do no better
+        return weighed
+    counted = _counted(model._draws, box)
+    return weighed if _agree(weighed, counted) and weighed.error < counted.error else counted
+
+
+def _agree(weighed: Probability, counted: Probability) -> bool:
+    return abs(weighed.value - counted.value) < weighed.error + 1.5 * counted.error
+
+
+def _counted(draws: Array, box: Array) -> Probability:
+    inside = np.asarray(((draws >= box[:, 0]) & (draws <= box[:, 1])).all(1))
+    share = (inside.sum() + 1) / (len(inside) + 2)
+    return Probability(float(inside.mean()), STANDARD_ERRORS * math.sqrt(share * (1 - share) / len(inside)))

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 lazy import contourpy
 lazy from scipy import ndimage
 
-from entropdf.arrays import Array, in_blocks, logsumexp, softmax
+from entropdf.arrays import Array, logsumexp, softmax
 from entropdf.density.model import Model
 from entropdf.density.points import as_points, log_density, log_height, to_user
 from entropdf.errors import DataError
@@ -43,8 +43,12 @@ class Levels:
 
     @classmethod
     def from_points(cls, model: Model, z: Array, weights: Array, heights: Array | None = None) -> Levels:
+        """`heights` are the law's own at the points, if they are known."""
         x = to_user(model.columns, z)
-        heights = log_height(model.columns, model.law, x) if heights is None else heights
+        if heights is None or any(column.has_cells for column in model.columns):
+            heights = log_height(model.columns, model.law, x)
+        else:
+            heights = heights - np.log([column.scale for column in model.columns]).sum()
         order = np.argsort(heights)
         below = (np.cumsum(weights[order]) - weights[order] / 2) / weights.sum()
         return cls(np.maximum(heights[order], -1e300), below, x[order])
@@ -66,19 +70,22 @@ def _grid_levels(model: Model, curves: Sequence[Curve]) -> Levels | None:
     masses = areas * np.exp(heights := in_threads(model.law.logpdf, z, 2560)).reshape(areas.shape)
     if abs(masses.sum() - 1) > 0.01 or np.abs(masses[:, ::2].sum(1) - masses[:, 1::2].sum(1)).sum() > 0.1:
         return None
-    smooth = not any(column.has_cells for column in model.columns)
-    heights -= np.log([column.scale for column in model.columns]).sum()
-    return Levels.from_points(model, z, masses.ravel(), heights if smooth else None)
+    return Levels.from_points(model, z, masses.ravel(), heights)
 
 
 def _far_levels(model: Model, outside: float) -> Levels:
     """From a ladder of proposals, each fitted to the thinnest tenth of the one before."""
     support, rng = model._box, np.random.default_rng(0)
 
-    y = out_of_box(model._draws, support)
-    heights = in_blocks(model.law.logpdf, model._draws)
+    def on_chart(y: Array) -> Array:
+        z, log_volume = into_box(y, support)
+        return np.c_[model.law.logpdf(z), log_volume]
+
+    y, heights = out_of_box(model._few_draws, support), in_threads(model.law.logpdf, model._few_draws, 4096)
     proposals, weights = [proposal_for(y[:8000], np.ones(8000), 12, rng)], np.ones(len(y))
     batches: list[Array] = []
+    evaluated = cache(lambda k: in_threads(on_chart, batches[k], 4096))
+    proposed = cache(lambda j, k: in_threads(proposals[j].logpdf, batches[k], 4096))
     for _ in range(int(np.ceil(-np.log10(outside))) + 1):
         order = np.argsort(heights)
         rarer = max(10.0 ** -len(proposals), outside)
@@ -88,13 +95,12 @@ def _far_levels(model: Model, outside: float) -> Levels:
         thin = rng.choice(thin, 6000, p=softmax(np.log(weights[thin] + 1e-300)))
         proposals.append(proposal_for(y[thin], np.ones(len(thin)), 24, rng))
         batches += [proposal.sobol(2**14, rng) for proposal in proposals[len(batches) :]]
-        y = np.concatenate(batches)
-        z, log_volume = into_box(y, support)
-        heights = in_blocks(model.law.logpdf, z)
+        y, rungs = np.concatenate(batches), range(len(batches))
+        heights, log_volume = np.concatenate([evaluated(k) for k in rungs]).T
         weights = softmax(
-            heights + log_volume - logsumexp(np.array([proposal.logpdf(y) for proposal in proposals]))
+            heights + log_volume - logsumexp(np.block([[proposed(j, k) for k in rungs] for j in rungs]))
         )
-    return Levels.from_points(model, z, weights)
+    return Levels.from_points(model, into_box(y, support)[0], weights, heights)
 
 
 @dataclass(frozen=True, repr=False)

@@ -27,7 +27,7 @@ class ColumnSummary(
 class Report(
     Record,
     saved="report: method summary rows effective_rows parameters normaliser_error columns notes settings "
-    "data_hash version derived given estimates",
+    "data_hash version derived given estimates optimism",
 ):
     method: str
     summary: str  # what was chosen, in plain words
@@ -43,9 +43,13 @@ class Report(
     derived: bool = False  # from another density, not fitted to the data itself
     given: tuple[str, ...] = ()  # the columns that are context
     parameter_table: tuple[tuple[str, float, float, float], ...] = ()  # each name, value and 90% interval
+    # Nats a row by which the fit scores its own rows above new ones, where its folds have shown that.
+    optimism: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        plain = {key: value for key, value in asdict(self).items() if key != "parameter_table"}
+        plain = {
+            key: value for key, value in asdict(self).items() if key not in ("parameter_table", "optimism")
+        }
         return {
             **plain,
             "settings": dict(self.settings),

@@ -28,6 +28,7 @@ class Fit:
     own: Mapping[int, tuple[Curve, float, Observations]] = field(default_factory=dict)
     estimates: tuple[tuple[str, float, float, float], ...] = ()  # of a family: as the report has them
     posterior: Posterior | None = None
+    optimism: float | None = None  # as the report has it
 
 
 class Method(ABC):

@@ -78,7 +78,6 @@ class ChainContext(Context):
         shape = len(inputs.centres), rows
         super().__init__(xp.zeros(shape), xp.zeros(shape), xp.zeros(shape, int))
         self.inputs, self._seen = inputs, list[tuple[Encoding, Array]]()
-        self._blocks: dict[int, Array] = {}
 
     def _slots(self, j: int, encoding: Encoding) -> list[int]:
         return [j, j + len(self.standard) // 2] if encoding.margin else [j]
@@ -91,27 +90,18 @@ class ChainContext(Context):
         for slot, value in zip(self._slots(j, encoding), values, strict=False):
             self.standard = assigned(self.standard, slot, standard := self.inputs.standardise(value, slot))
             self.compressed = assigned(self.compressed, slot, self.inputs.compress(standard, slot))
-        self._seen.append((encoding, scores))
+        self._seen.append((encoding, scores.clip(-SCORE_LIMIT, SCORE_LIMIT)))
 
     def network_inputs(self, parents: tuple[int, ...] | None) -> Array:
         """For each parent its magnitude, its residual, its score and flags of its pieces."""
-        return (
-            namespace(self.standard)
-            .concatenate([self._block(j) for j in (range(len(self._seen)) if parents is None else parents)])
-            .T
-        )
+        chosen = range(len(self._seen)) if parents is None else parents
+        return namespace(self.standard).vstack([row for j in chosen for row in self._rows(j)]).T
 
-    def _block(self, j: int) -> Array:
-        if j not in self._blocks:
-            encoding, scores = self._seen[j]
-            first, *second = (self.compressed[slot] for slot in self._slots(j, encoding))
-            flags = (
-                np.arange(len(encoding.edges) + 1 if len(encoding.edges) else 0)[:, None] == self.levels[j]
-            )
-            self._blocks[j] = namespace(first).vstack(
-                [first, scores.clip(-SCORE_LIMIT, SCORE_LIMIT), *second, flags]
-            )
-        return self._blocks[j]
+    def _rows(self, j: int) -> list[Array]:
+        encoding, scores = self._seen[j]
+        first, *second = (self.compressed[slot] for slot in self._slots(j, encoding))
+        flags = [np.arange(len(encoding.edges) + 1)[:, None] == self.levels[j]] if len(encoding.edges) else []
+        return [first, scores, *second, *flags]
 
 
 @dataclass(frozen=True, eq=False)

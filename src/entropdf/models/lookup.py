@@ -9,7 +9,7 @@ from entropdf.arrays import Array
 from entropdf.dual import namespace
 
 BUCKETS = 2**14
-FEW = 512
+FEW = 1024
 
 
 class Lookup:
@@ -24,8 +24,8 @@ class Lookup:
     @cached_property
     def _guide(self) -> tuple[Array, Array]:
         """How many knots lie before each bucket, or -2 where several lie in it; and the knots, padded."""
-        before = np.searchsorted(self._bucket(self.knots), np.arange(BUCKETS + 2))
-        return np.where(np.diff(before) > 1, -2, before[:-1]), np.r_[self.knots, np.nan]
+        counts = np.bincount(self._bucket(self.knots).clip(0, BUCKETS), minlength=BUCKETS + 1)
+        return np.where(counts > 1, -2, np.cumsum(counts) - counts), np.r_[self.knots, np.nan]
 
     def __call__(self, x: Array) -> Array:
         if not isinstance(x, np.ndarray):

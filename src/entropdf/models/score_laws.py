@@ -86,17 +86,23 @@ class NormalMixtures(ScoreLaws):
 
     def _bracket(self, v: Array) -> tuple[Array, Array, Array]:
         """The answer lies between the parts' own quantiles."""
-        quantiles = self.means + np.exp(self.log_widths) * v
-        return quantiles.min(0), (np.exp(self.log_weights) * quantiles).sum(0), quantiles.max(0)
+        weights, widths = np.exp(self.log_weights), np.exp(self.log_widths)
+        quantiles, mean = self.means + widths * v, (weights * self.means).sum(0)
+        low, high = quantiles.min(0), quantiles.max(0)
+        spread = np.sqrt((weights * ((self.means - mean) ** 2 + widths * widths)).sum(0))
+        return low, (mean + spread * v).clip(low, high), high
 
     def _score_and_log_density(self, u: Array, side: Array) -> tuple[Array, Array]:
         """As `to_normal` and `log_density`, faster. The mass is summed from the tail on `side`."""
-        standard, weights = self.standard(u), np.exp(self.log_weights)
+        weights, gains = np.exp(self.log_weights), np.exp(-self.log_widths)
+        standard = (u - self.means) * gains
         mass = np.einsum("kn,kn->n", weights, special.ndtr(side * standard))
-        if mass.min() < 1e-200:
-            return self.to_normal(u), self.log_density(u)
-        heights = np.exp(self.log_weights - self.log_widths + normal.log_density(standard)).sum(0)
-        return side * special.ndtri(mass.clip(max=1 - 1e-16)), np.log(heights + 1e-300)
+        heights = np.einsum("kn,kn,kn->n", weights, gains, np.exp(normal.log_density(standard)))
+        scores, log_heights = side * special.ndtri(mass.clip(max=1 - 1e-16)), np.log(heights + 1e-300)
+        if len(far := np.flatnonzero(mass < 1e-200)):
+            some = self.take(far)
+            scores[far], log_heights[far] = some.to_normal(u[far]), some.log_density(u[far])
+        return scores, log_heights
 
     def draw(self, normals: Array, rng: Generator) -> Array:
         part = pick(np.exp(self.log_weights), rng), np.arange(len(normals))

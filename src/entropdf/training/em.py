@@ -22,7 +22,9 @@ from entropdf.parallel import on_all_cores
 
 BLOCK_CELLS = 100_000
 DOF_ROWS = 4000  # that choose the degrees of freedom
-MOST_CANCELLING = 1e3  # a part's mean square over its variance given the other columns, for single precision to do
+MOST_CANCELLING = (
+    1e3  # a part's mean square over its variance given the other columns, for single precision to do
+)
 FLOORS = {4: 3e-6, 8: 1e-10}  # of a variance over its mean square, by the bytes of the sums
 _DOFS = np.array([1.0, 1.5, 2.2, 3, 4, 5, 6.5, 9, 13, 20, 40, NORMAL_DOF])
 
@@ -115,8 +117,10 @@ class Expectation:
         return _Shares(values, totals, spans, np.log(totals) + peak + log_constant(np.array(dof), self.dim))
 
     def log_densities(self, state: Mixtures) -> Array:
-        blocks = self._sweep(state, lambda _, __, *own: self._shares(*own, state.dof).log_densities)
-        return np.concatenate(blocks, axis=1)
+        def heights(rows: slice, features: Array, distances: Array, offsets: Array) -> Array:
+            return self._shares(distances, offsets, state.dof).log_densities
+
+        return np.concatenate(self._sweep(state, heights), axis=1)
 
     def run(
         self, state: Mixtures, weights: Array, shrinkage: Shrinkage, steps: int, tolerance: float = 0.0
@@ -137,7 +141,11 @@ class Expectation:
                 state = replace(state, dof=self.best_dof(state, weights))
             sums, counts, fits = zip(*self._sweep(state, gather), strict=True)
             state = _maximised(
-                np.sum(sums, 0, float), np.sum(counts, 0, float), shrinkage, state.dof, FLOORS[sums[0].itemsize]
+                np.sum(sums, 0, float),
+                np.sum(counts, 0, float),
+                shrinkage,
+                state.dof,
+                FLOORS[sums[0].itemsize],
             )
             current = sum(fits) / len(weights)
             if step > 3 and current - previous < tolerance:

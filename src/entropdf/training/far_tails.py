@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 from entropdf.arrays import Array, effective_size
@@ -28,16 +29,16 @@ class FarDraws:
     weights: Array
 
     @classmethod
-    def of(cls, law: Law, curves: Sequence[Curve | None], draws: Array, rarest: float = 0.5) -> FarDraws:
+    def of(cls, law: Law, curves: Sequence[Curve | None], draws: Array, rarest: ArrayLike = 0.5) -> FarDraws:
         """A column without a curve is left as it is.
 
-        Only draws that reach into the outer share `rarest` of some curve are kept.
+        Only draws that reach into the outer share `rarest` of some curve are kept. It may differ by column.
         """
         own, widths = tuple(curves), np.where([curve is None for curve in curves], 1, WIDER)
         count, is_far = len(draws), np.zeros(len(draws), bool)
-        for curve, values in zip(own, draws.T, strict=True):
-            if curve:
-                low, high = curve.from_scores(special.ndtri([rarest, 1 - rarest]) / WIDER)
+        for curve, values, share in zip(own, draws.T, np.broadcast_to(rarest, len(own)), strict=True):
+            if curve and share:
+                low, high = curve.from_scores(special.ndtri([share, 1 - share]) / WIDER)
                 is_far |= (values <= low) | (values >= high)
         scores, log_slopes = to_scores(own, draws := draws[is_far | ~is_far.any()])
         x = from_scores(own, scores * widths)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from entropdf.arrays import Array, Generator, effective_size, logsumexp, softmax
+from entropdf.arrays import Array, Generator, effective_size, logsumexp, sobol_points, softmax
 from entropdf.models.student_mixture import StudentMixture
 from entropdf.parallel import in_threads
 from entropdf.training.em import fit_mixture
@@ -23,9 +23,8 @@ class Integral:
 
 
 def _log_weights(function: LogFunction, proposal: StudentMixture, points: Array) -> Array:
-    return np.nan_to_num(
-        in_threads(function, points, 1024) - proposal.logpdf(points), nan=-1e300, neginf=-1e300
-    )
+    logs = in_threads(lambda y: function(y) - proposal.logpdf(y), points, min(len(points) // 2, PILOT))
+    return np.nan_to_num(logs, nan=-1e300, neginf=-1e300)
 
 
 def _defensive(fitted: StudentMixture) -> StudentMixture:
@@ -70,13 +69,13 @@ def adapt(function: LogFunction, proposal: StudentMixture, rng: Generator) -> St
 def integrate(function: LogFunction, proposal: StudentMixture, tolerance: float, rng: Generator) -> Integral:
     """Average Sobol' replicates until the relative error is within the tolerance, or there are 128."""
     points, log_weights = [], []
-    for replicate in range(1, 129):
-        points.append(proposal.sobol(PILOT, rng))
+    for count in range(8, 129, 8):
+        cubes = [sobol_points(PILOT, proposal.dim + 2, rng) for _ in range(8)]
+        points.append(in_threads(proposal.from_cube, np.concatenate(cubes), PILOT))
         log_weights.append(_log_weights(function, proposal, points[-1]))
-        if replicate % 8 == 0:
-            estimates = logsumexp(np.array(log_weights), axis=1) - np.log(PILOT)
-            log_value = float(logsumexp(estimates) - np.log(replicate))
-            error = float(np.exp(estimates - log_value).std(ddof=1) / np.sqrt(replicate))
-            if error < tolerance * min(replicate / 16, 1):  # a few replicates may agree by chance
-                break
+        estimates = logsumexp(np.reshape(log_weights, (count, PILOT)), axis=1) - np.log(PILOT)
+        log_value = float(logsumexp(estimates) - np.log(count))
+        error = float(np.exp(estimates - log_value).std(ddof=1) / np.sqrt(count))
+        if error < tolerance * min(count / 16, 1):  # a few replicates may agree by chance
+            break
     return Integral(log_value, error, np.concatenate(points), np.concatenate(log_weights))

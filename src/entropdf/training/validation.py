@@ -31,7 +31,7 @@ class Plateaus:
     """Halves a learning rate whenever validation stalls, and ends training after a few stalls."""
 
     def __init__(self, rate: float, patience: int, worthwhile: float, relapse: float = 10) -> None:
-        """One stall is enough where nothing has been gained, or at `relapse` worthwhile gains above the best."""
+        """One stall is enough if nothing was gained, or at `relapse` worthwhile gains above the best."""
         self.rate, self.patience, self.worthwhile, self.relapse = rate, patience, worthwhile, relapse
         self._stalls, self._waited, self._best = 0, 0, np.inf
 

@@ -17,6 +17,15 @@ from entropdf.data.labels import BOOLEANS, Labels, are_numbers
 Batch = tuple[dict[str, Cells], Sequence[int] | Array]  # columns, and the number of each row
 
 
+def runs(sizes: Sequence[float], least: float) -> Iterator[tuple[slice, int]]:
+    """Runs of neighbours whose sizes add up to `least`, but for the last, each with that sum."""
+    start, total = 0, 0.0
+    for end, size in enumerate(sizes, 1):
+        if (total := total + size) >= least or (total and end == len(sizes)):
+            yield slice(start, end), round(total)
+            start, total = end, 0
+
+
 class CellFile:
     """A format adds `estimated_rows` and `batches`."""
 
@@ -34,6 +43,10 @@ class CellFile:
 
     def batches(self, request: Request, rows: int | None = None) -> Iterator[Batch]:
         raise NotImplementedError
+
+    def split(self, rows: int) -> Sequence[CellFile]:
+        """Into runs of about so many rows, as far as the format allows."""
+        return [self]
 
     def first(self, names: tuple[str, ...]) -> dict[str, Cells]:
         heads = (columns for columns, _ in self.batches(Request(names), HEAD_ROWS))

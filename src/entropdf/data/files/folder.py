@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from copy import copy
 from pathlib import Path
 from urllib.parse import unquote
 
 from entropdf.data.cells import Kind, Native
 from entropdf.data.files.arrow import Cells
-from entropdf.data.files.cell_file import CellFile
+from entropdf.data.files.cell_file import CellFile, runs
 from entropdf.data.files.formats import open_file
 from entropdf.data.files.options import ReadOptions
 from entropdf.data.files.source import Block, NoRowsError, Request, damage_as_error, naming_file
@@ -31,7 +32,15 @@ class Folder(CellFile):
         self.types, self.indexes, self.file_mark = first.types, first.indexes, first.file_mark
         self.notes.append(f"Read {len(self._keys):,} files as one table.")
         sizes = {label: (root / label).stat().st_size for label in self._keys}
-        self.estimated_rows = round(first.estimated_rows * sum(sizes.values()) / sizes[label])
+        self._rows = [first.estimated_rows * size / sizes[label] for size in sizes.values()]
+        self.estimated_rows = round(sum(self._rows))
+
+    def split(self, rows: int) -> list[CellFile]:
+        pieces: list[CellFile] = []
+        for run, count in runs(self._rows, rows):
+            pieces.append(piece := copy(self))
+            piece._keys, piece.estimated_rows = dict(list(self._keys.items())[run]), count
+        return pieces
 
     def kind(self, name: str) -> Kind:
         return self._first.kind(name) if name in self._first.names else super().kind(name)

@@ -28,13 +28,21 @@ class SentinelWatch:
         side = values[:, len(self._names) :]
         self._is_flag &= np.all(np.isin(side, (-1, 0, 1)) | np.isnan(side), axis=0)
         for rows in np.split(values, [1000]):  # the first rows spare the sorting of most others
-            for column, (kept, counts) in enumerate(self._ends):
+            for column, (kept, _) in enumerate(self._ends):
                 new = rows[:, column]
                 if len(kept) == 2 * _KEPT:
                     new = new[(new <= kept[_KEPT - 1]) | (new >= kept[_KEPT])]
-                new, new_counts = map(_ends, np.unique(new[np.isfinite(new)], return_counts=True))
-                merged, slots = np.unique(np.r_[kept, new], return_inverse=True)
-                self._ends[column] = _ends(merged), _ends(np.bincount(slots, np.r_[counts, new_counts]))
+                self._add(column, *map(_ends, np.unique(new[np.isfinite(new)], return_counts=True)))
+
+    def absorb(self, other: SentinelWatch) -> None:
+        self._is_flag &= other._is_flag
+        for column, ends in enumerate(other._ends):
+            self._add(column, *ends)
+
+    def _add(self, column: int, values: Array, counts: Array) -> None:
+        kept, old_counts = self._ends[column]
+        merged, slots = np.unique(np.r_[kept, values], return_inverse=True)
+        self._ends[column] = _ends(merged), _ends(np.bincount(slots, np.r_[old_counts, counts]))
 
     def check(self) -> None:
         is_censored = np.any(self._is_flag)  # then a limit, however far off, is a run-out

@@ -5,6 +5,7 @@ import weakref
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from copy import copy, deepcopy
 from dataclasses import replace
 from typing import Any
 
@@ -24,6 +25,8 @@ from entropdf.data.table import ColumnKey, Table
 from entropdf.errors import DataError
 lazy from entropdf.data.files.folder import Folder
 lazy from entropdf.data.files.formats import open_file
+
+Findings = tuple[SentinelWatch, tuple[str, ...]]  # of a piece: its outermost values, and its notes
 
 
 class TableFile:
@@ -53,6 +56,7 @@ class TableFile:
         with naming_file(self._label):
             path = (held := ExitStack()).enter_context(on_disk(source))
             weakref.finalize(self, held.close)
+            self.path = path = path.absolute()
             wanted = [
                 key for key in (*columns, *extra, *given) if isinstance(key, str) and not key.isdecimal()
             ]
@@ -134,6 +138,35 @@ class TableFile:
         """One pass over the rows, piece by piece."""
         return (replace(self._recoded(table), is_part=True) for table in self._groups())
 
+    def pieces(self) -> list[TableFile]:
+        """Runs of files or of row groups that can be read apart. None, if one would be too large to hold."""
+        pieces = []
+        for source in self._source.split(limits.BUCKET_CELLS // len(self.names)):
+            if source.estimated_rows * len(self.names) > limits.MAX_PIECE_CELLS:
+                return []
+            pieces.append(piece := copy(self))
+            piece._source = source
+        return pieces
+
+    def read_piece(self) -> tuple[Table, Findings]:
+        """Whether a value is a code for "missing" is left to `conclude`, which sees all the pieces."""
+        own, watch = copy(self), self._watch()
+        own._source, own._request, own._is_checked = copy(self._source), deepcopy(self._request), True
+        own._source.notes = []
+        blocks = list(own._checked_blocks())
+        for block in blocks:
+            self._show(watch, block)
+        return replace(own._recoded(own._joined(blocks)), is_part=True), (watch, own.notes)
+
+    def conclude(self, findings: Sequence[Findings]) -> None:
+        watch = self._watch()
+        for other, notes in findings:
+            watch.absorb(other)
+            self._notes += [note for note in notes if len(self._notes) < 20 and note not in self._notes]
+        if not self._is_checked:
+            with naming_file(self._label):
+                watch.check()
+
     def batches(self) -> Iterator[Array]:
         """One pass over the numbers alone, which have no place for a limit such as "<0.5"."""
         for table in self._groups():
@@ -182,17 +215,27 @@ class TableFile:
             held.append(block)
         yield self._joined(held)
 
+    @property
+    def _numeric(self) -> list[int]:
+        levels = self._request.labelled.keys() - self._request.side
+        return [j for j, name in enumerate(self.names) if name not in levels]
+
+    def _watch(self) -> SentinelWatch:
+        return SentinelWatch(
+            [self.names[j] for j in self._numeric if self.names[j] not in self._request.side]
+        )
+
+    def _show(self, watch: SentinelWatch, block: Block) -> None:
+        values, beyond, _ = block
+        watch.see((np.where(beyond, np.nan, values) if beyond.any() else values)[:, self._numeric])
+
     def _checked_blocks(self) -> Iterator[Block]:
         """The first pass ends in a `DataError` if it met a code for "missing"."""
-        levels = self._request.labelled.keys() - self._request.side
-        numeric = [j for j, name in enumerate(self.names) if name not in levels]
-        watch = SentinelWatch([self.names[j] for j in numeric if self.names[j] not in self._request.side])
-        block = None
+        watch, block = self._watch(), None
         with naming_file(self._label):
             for block in self._source.blocks(self._request):
-                values, beyond, _ = block
                 if not self._is_checked:
-                    watch.see((np.where(beyond, np.nan, values) if beyond.any() else values)[:, numeric])
+                    self._show(watch, block)
                 yield block
             if block is None:
                 raise NoRowsError("There are no rows of data.")

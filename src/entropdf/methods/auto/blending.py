@@ -12,6 +12,8 @@ from entropdf.models.compound import Stack
 from entropdf.models.law import Law
 from entropdf.training.validation import stacking_weights
 
+OPTIMISM_ROWS = 3000
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -70,7 +72,7 @@ def weigh(
     return order, shares
 
 
-def blend(candidates: list[Candidate], weights: Array) -> Fit:
+def blend(candidates: list[Candidate], x: Array, weights: Array) -> Fit:
     order, shares = weigh(candidates, weights)
     kept = [candidates[index] for index in order]
     summary = kept[0].name
@@ -80,4 +82,8 @@ def blend(candidates: list[Candidate], weights: Array) -> Fit:
         )
     error = float(shares @ [candidate.normaliser_error for candidate in kept])
     law = Stack.of(shares, [candidate.build() for candidate in kept])
-    return Fit(law, summary, round(sum(candidate.parameters for candidate in kept)), error)
+    held_out = logsumexp(np.log(shares)[:, None] + [candidate.expected() for candidate in kept])
+    some = np.flatnonzero(np.isfinite(held_out))[:OPTIMISM_ROWS]
+    flattered = np.nan_to_num(law.logpdf(x[some]) - held_out[some]).clip(-10, 10)
+    optimism = max(float(np.average(flattered, weights=weights[some])), 0)
+    return Fit(law, summary, round(sum(one.parameters for one in kept)), error, optimism=optimism)

@@ -32,7 +32,7 @@ def completed(
     for _ in range(ROUNDS):
         coordinates = _mended(alone, data, x, "fast", rng)
         race = Race(x[some], data.weights[some], coordinates.margins, plan, rng, lambda: None)
-        law, old = blend(race.candidates, race.weights).law, x
+        law, old = blend(race.candidates, race.x, race.weights).law, x
         x = coordinates.redrawn(data, x, law, rng)
         gains = in_blocks(law.logpdf, x[some]) - in_blocks(law.logpdf, old[some])
         if np.nan_to_num(gains).clip(-10, 10).mean() < SETTLED:

@@ -50,6 +50,11 @@ class Coordinates:
             tails.append(Tails.of(margins[j].curve, one, column.support))
         return cls(margins, tails, middles, support, data.is_partial or data.blur.max() > COARSE)
 
+    def beside(self, other: Coordinates) -> Coordinates:
+        """With its columns after these. Neither may have a periodic one."""
+        support = np.r_[self.support, other.support]
+        return Coordinates(self.margins + other.margins, self.tails + other.tails, {}, support, False)
+
     @property
     def curves(self) -> tuple[Curve, ...]:
         return tuple(margin.curve for margin in self.margins)
@@ -95,7 +100,7 @@ class Coordinates:
                 law,
                 [None if np.isinf(one.cells[0]) and one.has_cells else curve for curve, one in pairs],
                 draws,
-                min(4 * max(tails.moved for tails in self.tails), 0.5),
+                [min(4 * tails.moved, 0.5) for tails in self.tails],
             )
             stretches = tuple(tails.stretch(far, j) for j, tails in enumerate(self.tails))
             law, draws = Warped.around(stretches, law), from_scores(stretches, draws[: FENCES.draws])

@@ -1,24 +1,21 @@
 """Train networks for the links of a chain, on what their regressions left unexplained."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 
 from entropdf.arrays import Array, Generator, logsumexp
 from entropdf.methods.auto.chains import ChainFit
 from entropdf.methods.auto.constants import BLENDING, NETWORKS, JointPlan
-from entropdf.methods.auto.link_tasks import LinkTask, for_links
+from entropdf.methods.auto.link_tasks import LinkTask, task_of, with_networks
 from entropdf.models.chain import Chain
 from entropdf.models.heads import Head
 from entropdf.models.score_laws import ScoreLaws
+from entropdf.parallel import side_by_side
 from entropdf.training.loop import Round, Tree, losses_on, train
 from entropdf.training.validation import Plateaus, RowSampler, held_out, padded_blocks, stacking_weights
-
-LONG_BATCH = 256
-CHUNK_CELLS = 2**24  # of a link's inputs, held at once when there are many rows
 
 
 def _fineness(rows: float) -> float:
@@ -43,9 +40,10 @@ def _trained(task: LinkTask, weights: Array, tests: Array, rounds: int, rng: Gen
 
 
 def _tested(
-    weights: Array, tests: Array, plan: JointPlan, task: LinkTask, rng: Generator
+    weights: Array, tests: Array, plan: JointPlan, build: Callable[[], LinkTask], rng: Generator
 ) -> tuple[Head | None, Array, float]:
     """The networks, if they gain; each tested row's gain; and the spread between them."""
+    task = build()
     head, laws, tested = _trained(task, weights, tests, plan.rounds, rng), task.laws, tests.any(0)
     inputs, edges = task.rows.inputs[:, : task.features], laws.edge_scores if head.pieces else np.empty(0)
     gains = np.array(
@@ -66,59 +64,43 @@ def _tested(
     return replace(head, share=min(share**0.5, head.share)), gain, share * spread
 
 
-def _with_heads(chain: Chain, heads: Mapping[int, Head | None]) -> Chain:
-    return replace(chain, links=tuple(replace(link, head=heads.get(j)) for j, link in enumerate(chain.links)))
+def with_heads(chain: Chain, heads: Mapping[int, Head | None]) -> Chain:
+    return replace(
+        chain, links=tuple(replace(link, head=heads.get(j, link.head)) for j, link in enumerate(chain.links))
+    )
 
 
 def add_networks(fit: ChainFit, x: Array, weights: Array, plan: JointPlan, rng: Generator) -> ChainFit:
     """The rows must be in random order. Gives `fit` itself where no link gains."""
     share = min(0.8 / plan.members, max(0.4 / plan.members, 300 / len(x)), 3000 / len(x))
     tests, plain = held_out(len(x), plan.members, share), list(fit.plain) if plan.networks else []
-    results, due = dict[int, tuple[Head | None, Array, float]](), None
+    results, due = dict[int, tuple[Head | None, Array, float]](), with_networks(fit.chain, plan.networks)
     while True:
         base = fit.on_plain(plain)
-        results |= for_links(partial(_tested, weights, tests, plan), base, x, plan.networks, rng, due)
+        along = list(base.along(x))
+        jobs = [
+            partial(_tested, weights, tests, plan, partial(task_of, base, j, *along[j]), own)
+            for j, own in zip(due, rng.spawn(len(due)), strict=True)
+        ]
+        results |= zip(due, side_by_side(*jobs), strict=True)
         gains = {j: gain for j, (_, gain, _) in results.items()}
-        new, old = (list(chain.along(x)) if plain else [] for chain in (base, fit.chain))
+        old = list(fit.chain.along(x)) if plain else []
         for j in plain:
-            gains[j] = gains[j] + (new[j][0].logpdf(new[j][1]) - old[j][0].logpdf(old[j][1])) * tests.any(0)
+            gains[j] = gains[j] + (along[j][0].logpdf(along[j][1]) - old[j][0].logpdf(old[j][1])) * tests.any(
+                0
+            )
         if not (worse := {j for j in plain if gains[j] @ weights < 0}):
             break
         # Networks read a link's residuals, so they are trained again when it changes back.
-        due = worse | {j for j, (head, _, _) in results.items() if head and worse & {*(head.parents or ())}}
+        due = [j for j, (head, _, _) in results.items() if worse & {j, *((head and head.parents) or ())}]
         plain = [j for j in plain if j not in worse]
     heads = {j: head for j, (head, _, _) in results.items()}
     if not np.any(list(gains.values())):
         return fit
     return ChainFit(
-        _with_heads(base, heads),
+        with_heads(base, heads),
         np.where(tests.any(0), fit.held_out + sum(gains.values()), np.nan),
         fit.parameters + sum(head.parameters for head in heads.values() if head),
         sum(spread for _, _, spread in results.values()),
         {j: link for j, link in fit.plain.items() if j not in plain},
     )
-
-
-def train_further(
-    chain: Chain, x: Array, weights: Array, stretch: tuple[float, float], all_links: bool, rng: Generator
-) -> Chain:
-    """One pass over rows that are one `stretch` of a long training, which runs from 0 to 1."""
-    width = sum(link.encoding.features for link in chain.links)
-    chunks = np.array_split(np.arange(len(x)), len(x) * width // CHUNK_CELLS + 1)
-    for rows, marks in zip(chunks, pairwise(np.linspace(*stretch, len(chunks) + 1)), strict=True):
-        rounds, draw = len(rows) // (NETWORKS.steps * LONG_BATCH) + 1, RowSampler(weights[None, rows], rng)
-        batches = draw(rounds * NETWORKS.steps, LONG_BATCH).reshape(rounds, -1, 1, LONG_BATCH)
-        rates = (
-            NETWORKS.rate * NETWORKS.finest * (0.01 + np.cos(np.pi / 2 * np.linspace(*marks, rounds)) ** 2)
-        )
-        chain = _with_heads(
-            chain, for_links(partial(_continued, batches, rates), chain, x[rows], all_links, rng)
-        )
-    return chain
-
-
-def _continued(batches: Array, rates: Array, task: LinkTask, rng: Generator) -> Head:
-    head = task.laws.link.head
-    start = task.resumed(head.member(0)) if head else task.start(1, rng)
-    rounds = (Round(task.batch(batch), rate, 0.97, 0.002) for batch, rate in zip(batches, rates, strict=True))
-    return task.head(train(task.objective, start, rounds))

@@ -1,6 +1,5 @@
 """The links of a chain as tasks for the training loop: their inputs, rows and parameters, padded to shape."""
 
-from collections.abc import Callable, Container
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +10,6 @@ from entropdf.models.chain import Chain
 from entropdf.models.heads import Head, describe_pieces
 from entropdf.models.link import LinkLaws
 from entropdf.models.network import initial_layers
-from entropdf.parallel import on_all_cores
 from entropdf.training.additive import smooth_functions
 from entropdf.training.loop import Tree
 from entropdf.training.objectives import LinkBatch, LinkLikelihood
@@ -65,7 +63,11 @@ class LinkTask:
         padded = np.pad(inputs.astype(np.float32, order="C"), ((0, 0), (0, width - inputs.shape[1])))
         rows = LinkBatch(padded, np.ones(count), *tables)
         objective = LinkLikelihood(
-            0 if encoding.is_unordered else shape.parts, slots, len(scores) > 2, shape.plain_share, shape.activation
+            0 if encoding.is_unordered else shape.parts,
+            slots,
+            len(scores) > 2,
+            shape.plain_share,
+            shape.activation,
         )
         return cls(laws, values, parents, inputs.shape[1], pieces, objective, rows, shape)
 
@@ -101,14 +103,14 @@ class LinkTask:
             ((first, biases), tuple(middle), last),
             None if skip is None else skip[:, : self.features],
         )
-        return Head(layers, 1 - self.shape.plain_share, self.pieces, self.parents, skip, self.shape.activation)
+        return Head(
+            layers, 1 - self.shape.plain_share, self.pieces, self.parents, skip, self.shape.activation
+        )
 
 
 def _parents(laws: LinkLaws, values: Array, j: int) -> tuple[int, ...]:
     """Those of the regression, and then the columns that tell most about what it left."""
     context, link, some = laws.context, laws.link, slice(PROBE_ROWS)
-    if link.head and link.head.parents:
-        return link.head.parents
     if j <= NETWORKS.parents:
         return tuple(range(j))
     u = laws.score(values)[0][some].clip(-4, 4)
@@ -131,24 +133,17 @@ def padded_size(counts: list[int], sizes: tuple[int, ...]) -> int:
     return next((size for size in sizes if size >= count), -(-count // sizes[-1]) * sizes[-1])
 
 
-def for_links[Result](
-    work: Callable[[LinkTask, Generator], Result],
-    chain: Chain,
-    x: Array,
-    all_links: bool,
-    rng: Generator,
-    only: Container[int] | None = None,
-) -> dict[int, Result]:
-    """Work on the links that get networks, side by side. Without `all_links`, those of columns with cells."""
-    along, generators = list(chain.along(x)), rng.spawn(chain.dim)
+def with_networks(chain: Chain, all_links: bool) -> list[int]:
+    """The links that get networks. Without `all_links`, those of columns with cells."""
+    return [j for j in range(1, chain.dim) if all_links or chain.links[j].encoding.column]
+
+
+def task_of(chain: Chain, j: int, laws: LinkLaws, values: Array, head: Head | None = None) -> LinkTask:
+    """Of link j, which may have a `head` already. All links of a chain are padded alike."""
     encodings = [link.encoding for link in chain.links]
-    parents = {j: _parents(*along[j], j) for j in range(1, chain.dim) if all_links or encodings[j].column}
-    width = padded_size([sum(encodings[k].features for k in own) for own in parents.values()], INPUT_SIZES)
-
-    def run(j: int) -> Result:
-        alike = [encodings[k] for k in parents if encodings[k].is_unordered == encodings[j].is_unordered]
-        slots = padded_size([len(one.edges) + 1 for one in alike], PIECE_SIZES) if encodings[j].column else 0
-        return work(LinkTask.of(*along[j], parents[j], width, slots), generators[j])
-
-    links = [j for j in parents if only is None or j in only]
-    return dict(zip(links, on_all_cores(run, links, fewest=2), strict=True))
+    width = padded_size(
+        [sum(sorted(one.features for one in encodings[:-1])[-NETWORKS.parents :])], INPUT_SIZES
+    )
+    alike = [len(one.edges) + 1 for one in encodings[1:] if one.is_unordered == encodings[j].is_unordered]
+    slots = padded_size(alike, PIECE_SIZES) if encodings[j].column else 0
+    return LinkTask.of(laws, values, (head and head.parents) or _parents(laws, values, j), width, slots)

@@ -15,7 +15,7 @@ from entropdf.methods.checkpoints import Progress, resumed
 from entropdf.methods.given.chain import PROPOSALS, capacity, completed, informative, values_of
 from entropdf.methods.given.stages import StageFit, responses_of
 from entropdf.models.link import Link
-from entropdf.parallel import one_blas_thread
+from entropdf.parallel import finished, one_blas_thread
 from entropdf.progress import progress
 
 ENOUGH_ROWS, MOST_PASSES = 1_500_000, 6  # networks go through fewer rows several times
@@ -51,7 +51,9 @@ def refined(fits: list[StageFit], data: Observations, taken: Array, rng: Generat
         for index, stretch in enumerate(pairwise(marks)):
             due = [index >= done if fit.networks else index < len(buckets) - 1 for fit in fits]
             if any(due):
-                fits = buckets[index % len(buckets)](partial(_learned, fits, due, stretch, (seed, index)))
+                fits = finished(
+                    buckets[index % len(buckets)](partial(_learned, fits, due, stretch, (seed, index)))
+                )
             if data.checkpoint and index >= done:
                 archive.write(
                     Checkpoint(data.fingerprint, index + 1, tuple(f.networks for f in fits)), data.checkpoint

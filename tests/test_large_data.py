@@ -229,7 +229,7 @@ def test_workers_read_the_files(cluster, small_limits, frame, tmp_path, monkeypa
         rows.loc[[5, 39_000], "a"] = -99  # once in each of two pieces, which neither would notice
         with pytest.raises(DataError, match=r"-99 in 'a' \(2 of the cells"):
             entropdf.fit(written(rows))
-    with pytest.raises(DataError, match=r"39,?001"):
+    with pytest.raises(DataError, match="first in row 39000"):
         entropdf.fit(written(rows.replace(-99, 5).assign(w=1 - 2 * (rows.index == 39_000))), weights="w")
 
 

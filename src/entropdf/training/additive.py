@@ -75,10 +75,15 @@ def _outputs(inputs: Inputs, compressed: Array, levels: Array, group: Group) -> 
 
 def smooth_functions(t: Array) -> Array:
     """Six orthonormal, centred functions of the values, smoothest first."""
-    basis = np.vander((t - t.mean()) / (np.ptp(t) + 1e-300) * 4, 7, increasing=True)
-    functions, triangle = np.linalg.qr(basis)
-    sizes = np.abs(triangle.diagonal())
-    return (functions * (sizes > 1e-9 * sizes[0])).T[1:].copy()  # a few distinct values bear fewer
+    t, functions = (t - t.mean()) / (np.ptp(t) + 1e-300), np.zeros((7, len(t)))
+    functions[0] = len(t) ** -0.5
+    for k in range(1, 7):  # Stieltjes' recurrence for orthogonal polynomials
+        new = t * functions[k - 1]
+        new -= functions[:k] @ new @ functions[:k]
+        if (size := np.sqrt(new @ new)) < 1e-7:  # a few distinct values bear fewer
+            break
+        functions[k] = new / size
+    return functions[1:]
 
 
 class _Ridge:

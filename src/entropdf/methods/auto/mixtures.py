@@ -12,6 +12,7 @@ from entropdf.training.em import Expectation, Mixtures, Shrinkage, split
 from entropdf.training.validation import held_out, robust_mean
 
 SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
+START_ROWS = 3000  # at least: of more, only some choose where a mixture starts
 SPARE_PARTS = 4  # a fresh start has these too, so that it misses no cluster, and sheds them
 
 
@@ -39,6 +40,21 @@ class MixtureFit:
         return StudentMixture.joined(counts, [state[fold] for fold in kept])
 
 
+def _started(
+    rows: Expectation, weights: Array, last: Mixtures, parts: int, shrinkage: Shrinkage, rng: Generator
+) -> Mixtures:
+    """The last mixtures with parts split or, where they do better, fresh ones."""
+    state = rows.run(split(last, parts, rng), weights, shrinkage, 8)
+    if parts > 8:
+        return state
+    fresh = rows.scattered(parts + SPARE_PARTS, weights, shrinkage, state.dof, rng)
+    for _ in range(SPARE_PARTS):
+        fresh = rows.thinned(rows.run(fresh, weights, shrinkage, 2), weights)
+    fresh = rows.run(fresh, weights, shrinkage, 8)
+    fits = [(rows.log_densities(option) * weights).sum(1) for option in (state, fresh)]
+    return state.where(fits[0] > fits[1], fresh)
+
+
 def grow_mixtures(x: Array, weights: Array, folds: int, rng: Generator) -> Iterator[MixtureFit]:
     """Ever larger mixtures; the caller stops when they no longer gain."""
     rows, tests = Expectation(x), held_out(len(x), folds, 1 / folds)
@@ -58,14 +74,9 @@ def grow_mixtures(x: Array, weights: Array, folds: int, rng: Generator) -> Itera
         if parts > 1:
             if weights.sum() < 2.5 * parts * (x.shape[1] + 1):
                 return
-            state = rows.run(split(state, parts, rng), training, shrinkage, 8)
-            if parts <= 8:
-                fresh = rows.scattered(parts + SPARE_PARTS, training, shrinkage, state.dof, rng)
-                for _ in range(SPARE_PARTS):
-                    fresh = rows.thinned(rows.run(fresh, training, shrinkage, 2), training)
-                fresh = rows.run(fresh, training, shrinkage, 8)
-                fits = [(rows.log_densities(option) * training).sum(1) for option in (state, fresh)]
-                state = state.where(fits[0] > fits[1], fresh)
+            stride = max(len(x) // max(START_ROWS, 30 * parts * (x.shape[1] + 1)), 1)
+            some = rows if stride == 1 else Expectation(x[::stride])
+            state = _started(some, training[:, ::stride] * stride, state, parts, shrinkage, rng)
             state = rows.run(state, training, shrinkage, 30, tolerance)
         best = assess(state, shrinkage)
         if weights.sum() < 100 * parts * x.shape[1]:

@@ -17,10 +17,9 @@ ORDERING_ROWS = 2000
 def entropy(values: Array) -> Array:
     """Vasicek's estimate from spacings, along the last axis, up to a constant that depends on its length."""
     ordered, lag = np.sort(values), max(int(values.shape[-1] ** 0.45), 1)
-    padded = np.concatenate(
-        [ordered[..., :1].repeat(lag // 2, -1), ordered, ordered[..., -1:].repeat(lag // 2, -1)], -1
-    )
-    return np.log(padded[..., lag:] - padded[..., :-lag] + 1e-12).mean(-1)
+    padded = ordered.take(np.arange(-(lag // 2), values.shape[-1] + lag // 2), -1, mode="clip")
+    gaps = padded[..., lag:] - padded[..., :-lag] + 1e-12
+    return np.log(gaps, out=gaps).sum(-1) / gaps.shape[-1]
 
 
 def conditional_entropy(targets: Array, features: Array, gram: Array) -> Array:

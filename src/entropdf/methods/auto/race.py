@@ -8,7 +8,7 @@ import numpy as np
 
 from entropdf.arrays import Array, Generator
 from entropdf.methods.auto.blending import Candidate
-from entropdf.methods.auto.chains import ChainFit, chain_orders, fit_chain
+from entropdf.methods.auto.chains import TRIAL_ROWS, ChainFit, chain_orders, fit_chain
 from entropdf.methods.auto.constants import Family, JointPlan
 from entropdf.methods.auto.margins import Margin
 from entropdf.methods.auto.mixtures import MixtureFit, grow_mixtures
@@ -194,10 +194,10 @@ class Race:
         effort = plan.margins if self.dim <= 4 and self.size > 3000 else "fast"
         orders = chain_orders(self.x, self.margins, rng)[: plan.orders if self.dim <= 4 else 1]
         plain, least = self._view((None,) * self.dim), orders[0][1]
+        close = [order for order, entropy in orders if entropy < least + plan.close_orders or self.dim == 2]
         fits = [
             (fit_chain(self.x, weights, order, self.margins, plan.groups, effort, rng), plain)
-            for order, entropy in orders
-            if entropy < least + plan.close_orders or self.dim == 2
+            for order in self._likeliest(close)
         ]
         rotate = self.smooth and self.dim <= plan.rotated and self.size >= 30 * self.dim
         if rotate and (frame := best_frame(self._gentle.x, least, rng)) is not None:
@@ -222,6 +222,15 @@ class Race:
             for (fit, view), score in zip(fits, scores, strict=True)
             if score == max(scores) or (self.dim == 2 and view is plain)
         ]
+
+    def _likeliest(self, orders: list[list[int]]) -> list[list[int]]:
+        """Where rows are many, a trial on the first ones picks the order. Of two columns both are kept."""
+        if len(orders) == 1 or self.dim == 2 or len(self.x) < 3 * TRIAL_ROWS:
+            return orders
+        x, weights = self.x[:TRIAL_ROWS], self.weights[:TRIAL_ROWS]
+        margins = [replace(one, parameters=one.parameters * len(x) / len(self.x)) for one in self.margins]
+        fits = [fit_chain(x, weights, order, margins, self.plan.groups, "fast", self.rng) for order in orders]
+        return [orders[np.argmax([robust_mean(fit.held_out, weights) for fit in fits])]]
 
     def _add_networks(self) -> None:
         for index, (plain, view) in enumerate(self._chains):

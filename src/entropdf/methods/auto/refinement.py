@@ -1,6 +1,6 @@
 """Let the winners of the race, which saw a sample, learn from all the other rows, a bucket at a time."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,13 +12,14 @@ from entropdf.methods.auto.constants import Family
 from entropdf.models.cell_mixture import warped_mixture
 from entropdf.models.chain import Chain
 from entropdf.models.compound import Margins, Warped, to_scores
+from entropdf.models.heads import Head
 from entropdf.models.law import Law
 from entropdf.models.student_mixture import StudentMixture
 from entropdf.parallel import one_blas_thread
 from entropdf.record import Record
 from entropdf.training.em import absorb
 lazy from entropdf.methods.auto.link_networks import with_heads
-lazy from entropdf.methods.auto.long_training import Chunk, Heads, chunks_of, teams, trained_on
+lazy from entropdf.methods.auto.long_training import Chunk, chunks_of, teams, trained_on
 
 BLOCK = 8192  # rows, in a step of EM
 
@@ -29,7 +30,7 @@ class Lesson:
 
     weights: Array
     scores: list[Array]  # for each mixture
-    chunks: list[list[Chunk]]  # for each chain
+    chunks: "list[list[Chunk]]"  # for each chain  # noqa: UP037 (a dataclass would import JAX to read this)
     seed: tuple[int, ...]
     cells: int
 
@@ -55,7 +56,7 @@ class _MixtureLearner:
 @dataclass(frozen=True)
 class _LinkLearner:
     index: int
-    heads: Heads
+    heads: Mapping[int, Head | None]
 
     def taught(self, lesson: Lesson) -> _LinkLearner:
         heads = self.heads

@@ -29,9 +29,12 @@ def best_frame(x: Array, to_beat: float, rng: Generator) -> Array | None:
     if dim > 2:
         starts = [options[0][1], options[0][1][::-1]]
         starts += [np.linalg.qr(rng.normal(size=(dim, dim)))[0] @ starts[0] for _ in range(STARTS // dim)]
-        tried = sorted((_descend(some[:600], start, 12) for start in starts), key=lambda found: found[0])
-        for _, frame in tried[:3]:
-            options.append(ordered(frame))
+        for steps, kept in ((5, len(starts) // 3 + 1), (7, 3)):
+            tried = sorted(
+                (_descend(some[:600], start, steps) for start in starts), key=lambda found: found[0]
+            )
+            starts = [frame for _, frame in tried[:kept]]
+        options += map(ordered, starts)
     for _ in range(3 if dim > 2 else 1):  # a better frame may show a better order, and that a better frame
         cost, frame = min(options[1:] or options, key=lambda option: option[0])
         options.append(ordered(_descend(x[: 30_000 // dim], frame, 12)[1]))

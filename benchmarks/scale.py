@@ -1,9 +1,10 @@
 """Fits of files that memory can't hold: time, peak memory, and whether the error still falls.
 
-    python benchmarks/scale.py [line] [kinds] [space] [cluster] [device]
+    python benchmarks/scale.py [line] [kinds] [space] [cluster] [device] [links]
 
 Files are sorted, and written to the temporary folder: about 2 GB at a time. `cluster` times one and two
-Dask workers of one core each, and `device` the CPU and whatever JAX finds.
+Dask workers of one core each, and `device` the CPU and whatever JAX finds. `links` times
+the training of networks alone, on the device that `JAX_PLATFORMS` leaves.
 """
 
 import os
@@ -12,8 +13,10 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
+import jax
 import numpy as np
 import pyarrow as pa
 from laws import MARRON_WAND, blend, frozen, print_table, random_graph, squared_hellinger
@@ -21,6 +24,10 @@ from pyarrow import csv, parquet
 from scipy import stats
 
 import entropdf
+from entropdf.methods.auto.chains import fit_chain
+from entropdf.methods.auto.long_training import chunks_of, teams, trained_on
+from entropdf.methods.auto.margins import Margin
+from entropdf.parallel import on_all_cores
 
 LINE = blend(
     (3, MARRON_WAND["skewed"]), (1, frozen(stats.nct(5, 2, 1, 0.7))), (1, frozen(stats.rice(1.5, -3)))
@@ -157,6 +164,25 @@ def device(folder):
                 f"fit {rows:.0e} rows of {dim} columns, {label}",
                 *fitted(random_graph(dim, 1), rows, ".parquet", folder, **environment),
             ]
+
+
+def links(folder):
+    for dim, rows in ((10, 10**6), (50, 200_000)):
+        rng = np.random.default_rng(0)
+        x = random_graph(dim, 1).sample(rows, rng)
+        margins = [Margin.of_values(values, np.ones(1000), "fast", rng) for values in x[:1000].T]
+        chain = fit_chain(x[:1000], np.ones(1000), list(range(dim)), margins, 1, "fast", rng).chain
+        chunks, times = chunks_of(chain, x, np.ones(rows), (0, 1), rng), []
+        for chunk in (chunks[0], *chunks):  # the first compiles
+            start = time.perf_counter()
+            on_all_cores(partial(trained_on, chunk, seed=(0,)), teams(chain, True), fewest=2)
+            times.append(time.perf_counter() - start)
+        yield [
+            f"the links of {dim} columns on {rows:.0e} rows, {jax.default_backend()}",
+            f"{sum(times[1:]):.2f}",
+            "",
+            "",
+        ]
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ class NeuralMaxEnt(Method):
     Args:
         hidden: The widths of the hidden layers.
         constraints: How many functions gi there are.
-        activation: "relu", "swish", "hard-swish", "tanh", "sigmoid", "softplus" or "gelu".
+        activation: "relu", "swish", "cubic-swish", "tanh", "sigmoid", "softplus" or "gelu".
         weight_decay: Decoupled weight decay, which smooths the fit. By default it grows with the
             network and falls with the rows. The paper has none.
 

@@ -22,9 +22,13 @@ def _swish(xp: Any, x: Any) -> Any:
     return (xp.tanh(half := 0.5 * x) + 1) * half
 
 
-def _hard_swish(xp: Any, x: Any) -> Any:
-    """Swish with a straight gate. It fits as well, and takes a fifth of the time in float64."""
-    gate = (0.25 * x).clip(-0.5, 0.5)
+def _cubic_swish(xp: Any, x: Any) -> Any:
+    """Swish with a cubic gate, which is cheap in float64. A kink in it would make training chaotic."""
+    inner = x.clip(-3, 3)
+    gate = inner * inner
+    gate *= -1 / 108
+    gate += 0.25
+    gate *= inner
     gate += 0.5
     gate *= x
     return gate
@@ -33,7 +37,7 @@ def _hard_swish(xp: Any, x: Any) -> Any:
 ACTIVATIONS: dict[str, Callable[[Any, Any], Any]] = {
     "relu": lambda xp, x: xp.maximum(x, 0),
     "swish": _swish,
-    "hard-swish": _hard_swish,
+    "cubic-swish": _cubic_swish,
     "tanh": lambda xp, x: xp.tanh(x),
     "sigmoid": lambda xp, x: 0.5 * (1 + xp.tanh(0.5 * x)),
     "softplus": lambda xp, x: xp.logaddexp(x, 0),

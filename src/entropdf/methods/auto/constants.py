@@ -167,7 +167,7 @@ class LinkNetworks:
     """The shape and the training of a link's networks."""
 
     width: int = 32  # of each of two hidden layers
-    activation: str = "hard-swish"
+    activation: str = "cubic-swish"
     parts: int = 5  # of the reference mixture
     parents: int = 10  # columns that a network reads, at most
     pieces: int = 47  # of the tilt of an ordered column, at most

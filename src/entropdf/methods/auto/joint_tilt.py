@@ -15,7 +15,7 @@ from entropdf.training.objectives import Likelihood
 from entropdf.training.validation import Plateaus, RowSampler, held_out, padded_blocks
 
 FOLDS = 5
-ACTIVATION = "hard-swish"
+ACTIVATION = "cubic-swish"
 HIDDEN = (32,) * 3
 BATCH, STEPS = 192, 50
 TEST_ROWS, TEST_DRAWS = 1024, 4096

@@ -12,6 +12,7 @@ from entropdf.record import Record
 # A group of units: its kind, and the one or two inputs that it sees.
 Group = tuple[str, int, int]
 BUMPS = {"broad": 6, "medium": 9, "fine": 14, "finest": 32}
+PATCH = 5  # bumps along each of its two inputs
 _TABLE = 2048
 
 
@@ -54,11 +55,11 @@ class Inputs(Record, saved="inputs: centres spreads reach"):
         if kind == "product":
             return (4 * xp.sinh(t / 2) * xp.sinh(compressed[second] / 2))[None]
         if kind == "patch":
-            across, along = self._bumps(t, first, 5), self._bumps(compressed[second], second, 5)
+            across, along = self.bumps(t, first, PATCH), self.bumps(compressed[second], second, PATCH)
             return (across[:, None] * along).reshape(-1, len(t))
-        return self._bumps(t, first, BUMPS[kind])
+        return self.bumps(t, first, BUMPS[kind])
 
-    def _bumps(self, t: Array, j: int, count: int) -> Array:
+    def bumps(self, t: Array, j: int, count: int) -> Array:
         xp = namespace(t)
         centres, spacing = xp.linspace(self.reach[0, j], self.reach[1, j], count, retstep=True)
         return xp.exp(-0.5 * xp.minimum(((t - centres[:, None]) / (1.1 * spacing + 1e-300)) ** 2, 80))
@@ -111,6 +112,9 @@ class Additive(Record, saved="additive: inputs constant slopes groups weights"):
         for group, weights in zip(self.groups, self.weights, strict=True):
             if group[0] == "levels":
                 total += xp.take(weights, features.levels[group[1]])
+            elif group[0] == "patch":  # without the products of all pairs of bumps
+                across, along = (self.inputs.bumps(compressed[j], j, PATCH) for j in group[1:])
+                total += (across * (weights.reshape(PATCH, PATCH) @ along)).sum(0)
             elif group[1] != group[2]:
                 total += weights @ self.inputs.units(group, compressed)
         return total

@@ -166,7 +166,7 @@ SELECTION = Selection(group=2.0, search=0.7, scale=1.5, linear=0.3, doubt=1.2, s
 class LinkNetworks:
     """The shape and the training of a link's networks."""
 
-    width: int = 32  # of each of two hidden layers
+    width: int = 48  # of each of two hidden layers
     activation: str = "cubic-swish"
     parts: int = 5  # of the reference mixture
     parents: int = 10  # columns that a network reads, at most
@@ -189,6 +189,7 @@ class LinkNetworks:
 
 
 NETWORKS = LinkNetworks()
+NARROW_NETWORKS = LinkNetworks(width=32)  # as good up to `fine_rows`, and faster
 
 
 @dataclass(frozen=True)

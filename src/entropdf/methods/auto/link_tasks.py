@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from entropdf.arrays import Array, Generator
-from entropdf.methods.auto.constants import NETWORKS, LinkNetworks
+from entropdf.methods.auto.constants import NARROW_NETWORKS, NETWORKS, LinkNetworks
 from entropdf.models.chain import Chain
 from entropdf.models.heads import Head, describe_pieces
 from entropdf.models.link import LinkLaws
@@ -39,7 +39,7 @@ class LinkTask:
         parents: tuple[int, ...],
         width: int,
         slots: int,
-        shape: LinkNetworks = NETWORKS,
+        shape: LinkNetworks,
         ends: Array | None = None,
     ) -> LinkTask:
         """`ends` are `(4, rows)`: those of each value's interval and of its window, in place of its cell."""
@@ -146,4 +146,7 @@ def task_of(chain: Chain, j: int, laws: LinkLaws, values: Array, head: Head | No
     )
     alike = [len(one.edges) + 1 for one in encodings[1:] if one.is_unordered == encodings[j].is_unordered]
     slots = padded_size(alike, PIECE_SIZES) if encodings[j].column else 0
-    return LinkTask.of(laws, values, (head and head.parents) or _parents(laws, values, j), width, slots)
+    shape = NETWORKS if len(values) > NETWORKS.fine_rows else NARROW_NETWORKS
+    return LinkTask.of(
+        laws, values, (head and head.parents) or _parents(laws, values, j), width, slots, shape
+    )

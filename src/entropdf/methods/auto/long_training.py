@@ -56,19 +56,14 @@ def teams(chain: Chain, all_links: bool) -> list[Heads]:
 
 
 def trained_on(chunk: Chunk, heads: Heads, seed: tuple[int, ...]) -> Heads:
-    alike = defaultdict[object, dict[int, LinkTask]](dict)
+    tasks, starts, alike = {}, {}, defaultdict[object, list[int]](list)
     for j, head in heads.items():
-        task = task_of(chunk.chain, j, *chunk.along[j], head)
-        alike[task.objective][j] = task
+        tasks[j] = task = task_of(chunk.chain, j, *chunk.along[j], head)
+        starts[j] = task.resumed(head.member(0)) if head else task.start(1, np.random.default_rng((*seed, j)))
+        alike[task.objective, *map(np.shape, jax.tree.leaves(starts[j]))].append(j)
     trained: dict[int, Head] = {}
-    for tasks in alike.values():
-        starts = [
-            task.resumed(head.member(0))
-            if (head := heads[j])
-            else task.start(1, np.random.default_rng((*seed, j)))
-            for j, task in tasks.items()
-        ]
-        trained |= _together(chunk, tasks, _joined(starts, 0))
+    for links in alike.values():
+        trained |= _together(chunk, {j: tasks[j] for j in links}, _joined([starts[j] for j in links], 0))
     return trained
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dgeqrf, dtrtrs
 
 from entropdf.arrays import Array
 
@@ -51,11 +51,9 @@ class _Multipliers:
     def step(self) -> tuple[Array, float]:
         mismatch = self.shares @ self.excess
         # The Hessian is root.T @ root. Solving through the root keeps twice as many digits.
-        root = np.asarray(np.linalg.qr((self.excess - mismatch) * np.sqrt(self.shares)[:, None], "r"))
-        if not np.diag(root).all():
-            return mismatch, 0.0
-        half = solve_triangular(root, mismatch, "T", check_finite=False)
-        return solve_triangular(root, half, check_finite=False), half @ half / 2
+        factors = dgeqrf((self.excess - mismatch) * np.sqrt(self.shares)[:, None], overwrite_a=True)[0]
+        half, is_singular = dtrtrs(root := factors[: len(mismatch)], mismatch, trans=1)
+        return (mismatch, 0.0) if is_singular else (dtrtrs(root, half)[0], half @ half / 2)
 
 
 @np.errstate(all="ignore")  # a step that overflows is rejected

@@ -175,7 +175,7 @@ def links(folder):
         chunks, times = chunks_of(chain, x, np.ones(rows), (0, 1), rng), []
         for chunk in (chunks[0], *chunks):  # the first compiles
             start = time.perf_counter()
-            on_all_cores(partial(trained_on, chunk, seed=(0,)), teams(chain, True), fewest=2)
+            on_all_cores(partial(trained_on, chunk, seed=0), teams(chain, True), fewest=2)
             times.append(time.perf_counter() - start)
         yield [
             f"the links of {dim} columns on {rows:.0e} rows, {jax.default_backend()}",

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from os import PathLike
 from typing import Any
 
@@ -18,7 +19,7 @@ from entropdf.data.table import ColumnKey
 from entropdf.data.tallies import repeated, with_tallies_counted
 from entropdf.data.totals import Totals
 from entropdf.errors import DataError
-from entropdf.limits import BUCKET_CELLS, SAMPLE_ROWS, STREAM_ABOVE_CELLS
+from entropdf.limits import BUCKET_CELLS, SAMPLE_ROWS, SLICE_CELLS, STREAM_ABOVE_CELLS
 from entropdf.parallel import finished
 
 
@@ -45,7 +46,19 @@ class Source:
         count = 0 if sample_only or share == 1 else -(-totals.lines * len(totals.sums) // BUCKET_CELLS)
         shares = np.r_[share, np.full(count, (1 - share) / max(count, 1) + 1e-12)]
         sample, *rest = self.rows.deal(shares, totals.labels)
-        return Reading(finished(sample(repeated)), totals, rest)
+        step = -(-BUCKET_CELLS // SLICE_CELLS)
+        slices: list[Bucket] = [
+            partial(_sliced, one, slice(k, None, step)) for one in rest for k in range(step)
+        ]
+        return Reading(finished(sample(repeated)), totals, slices)
+
+
+def _sliced(bucket: Bucket, rows: slice, function: Callable[[Measurements], Any]) -> Any:
+    return bucket(partial(_on_rows, rows, function))
+
+
+def _on_rows(rows: slice, function: Callable[[Measurements], Any], data: Measurements) -> Any:
+    return function(data.rows(np.arange(len(data))[rows]))
 
 
 def _summarise(part: Measurements) -> tuple[Totals, Measurements | None]:

@@ -13,7 +13,7 @@ from entropdf.models.additive import BUMPS, Additive, Group, Inputs
 from entropdf.training.scoring import solve
 
 MAX_UNITS = 60  # what needs more is left to the networks
-CACHE_CELLS = 12_000_000
+CACHE_CELLS = 8_000_000
 STIRRING = 0.01  # nats a row: after a round that gains more, groups that were far off are tried again
 _DOFS = np.array([2.0, 3.5, 6, 12, 30, 1000])
 _RIDGES = np.geomspace(1e-6, 1, 13)[:, None]

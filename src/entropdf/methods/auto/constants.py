@@ -131,43 +131,11 @@ Family = Literal["mixture", "chain", "networks", "tilt", "sample", "all rows"]
 
 
 @dataclass(frozen=True)
-class JointPlan:
-    """How much is tried on several columns."""
-
-    rows: int = 30_000  # that race, at 10 columns; the others refine the winners
-    folds: int = 5  # of the mixtures
-    parts: int = 96  # of a mixture, at most
-    cell_parts: int = 12  # the same where most rows have cells, whose masses are slow
-    groups: int = 8  # rounds of additions to each regression
-    orders: int = 3  # of a chain of up to four columns, at most
-    close_orders: float = 0.1  # nats a row behind the best, for an order to be tried
-    rotated: int = 8  # columns, at most, for which a rotation is sought
-    tilted: int = 4  # columns, at most, for which a tilted normal law is tried
-    networks: bool = True  # without them, only the links of discrete columns get any
-    members: int = 4  # of each link's average of networks
-    rounds: int = 160  # of a network's training, at most
-    margins: Effort = "normal"  # of the one-column fits
-    flattery: float = 1.0  # how many times more a stopping point gains by chance, where rows are dependent
-
-
-JOINT_PLANS = {
-    "fast": JointPlan(
-        4000, 2, 16, 6, 4, orders=1, rotated=2, tilted=0, networks=False, members=2, rounds=24, margins="fast"
-    ),
-    "normal": JointPlan(),
-    "thorough": JointPlan(45_000, 8, 128, 24, 14, orders=6, rotated=12, tilted=6, members=8, rounds=500),
-}
-
-
-SELECTION = Selection(group=2.0, search=0.7, scale=1.5, linear=0.3, doubt=1.2, searched=1.5, screened=0.3)
-
-
-@dataclass(frozen=True)
 class LinkNetworks:
     """The shape and the training of a link's networks."""
 
     width: int = 48  # of each of two hidden layers
-    activation: str = "cubic-swish"
+    activation: str = "swish"
     parts: int = 5  # of the reference mixture
     parents: int = 10  # columns that a network reads, at most
     pieces: int = 47  # of the tilt of an ordered column, at most
@@ -189,7 +157,42 @@ class LinkNetworks:
 
 
 NETWORKS = LinkNetworks()
-NARROW_NETWORKS = LinkNetworks(width=32)  # as good up to `fine_rows`, and faster
+# Both are faster, and as good: the first up to `fine_rows`, and the second until there are too many to race.
+NARROW_NETWORKS = LinkNetworks(width=32, activation="cubic-swish")
+QUICK_NETWORKS = LinkNetworks(activation="cubic-swish")
+
+
+@dataclass(frozen=True)
+class JointPlan:
+    """How much is tried on several columns."""
+
+    rows: int = 30_000  # that race, at 10 columns; the others refine the winners
+    folds: int = 5  # of the mixtures
+    parts: int = 96  # of a mixture, at most
+    cell_parts: int = 12  # the same where most rows have cells, whose masses are slow
+    groups: int = 8  # rounds of additions to each regression
+    orders: int = 3  # of a chain of up to four columns, at most
+    close_orders: float = 0.1  # nats a row behind the best, for an order to be tried
+    rotated: int = 8  # columns, at most, for which a rotation is sought
+    tilted: int = 4  # columns, at most, for which a tilted normal law is tried
+    networks: bool = True  # without them, only the links of discrete columns get any
+    members: int = 4  # of each link's average of networks
+    rounds: int = 160  # of a network's training, at most
+    margins: Effort = "normal"  # of the one-column fits
+    flattery: float = 1.0  # how many times more a stopping point gains by chance, where rows are dependent
+    links: LinkNetworks = QUICK_NETWORKS
+
+
+JOINT_PLANS = {
+    "fast": JointPlan(
+        4000, 2, 16, 6, 4, orders=1, rotated=2, tilted=0, networks=False, members=2, rounds=24, margins="fast"
+    ),
+    "normal": JointPlan(),
+    "thorough": JointPlan(45_000, 8, 128, 24, 14, orders=6, rotated=12, tilted=6, members=8, rounds=500),
+}
+
+
+SELECTION = Selection(group=2.0, search=0.7, scale=1.5, linear=0.3, doubt=1.2, searched=1.5, screened=0.3)
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,8 @@ from entropdf.parallel import side_by_side
 from entropdf.training.loop import Round, Tree, losses_on, train
 from entropdf.training.validation import Plateaus, RowSampler, held_out, padded_blocks, stacking_weights
 
+SPREAD_ROWS = 2000  # untested ones, on which the members are compared
+
 
 def _fineness(rows: float) -> float:
     """Many rows hold fine detail, which large steps and a firm weight decay would blur."""
@@ -44,12 +46,12 @@ def _tested(
 ) -> tuple[Head | None, Array, float]:
     """The networks, if they gain; each tested row's gain; and the spread between them."""
     task = build()
-    head, laws, tested = _trained(task, weights, tests, plan.rounds, rng), task.laws, tests.any(0)
-    inputs, edges = task.rows.inputs[:, : task.features], laws.edge_scores if head.pieces else np.empty(0)
-    gains = np.array(
-        [laws.evaluate(task.values, head.member(k)(inputs, edges))[0] for k in range(len(tests))]
-    )
-    gains -= laws.evaluate(task.values, ScoreLaws())[0]
+    head, count = _trained(task, weights, tests, plan.rounds, rng), len(weights)
+    some = slice(tests.sum() + SPREAD_ROWS)  # the tested rows come first
+    laws, values, weights, tests = task.laws.take(some), task.values[some], weights[some], tests[:, some]
+    inputs, edges = task.rows.inputs[some, : task.features], laws.edge_scores if head.pieces else np.empty(0)
+    gains = np.array([laws.evaluate(values, head.member(k)(inputs, edges))[0] for k in range(len(tests))])
+    gains, tested = gains - laws.evaluate(values, ScoreLaws())[0], tests.any(0)
     # The average does better than its members, by as much on any row as on those that all of them trained on.
     averaged = np.minimum(logsumexp(gains) - np.log(len(gains)) - gains.mean(0), 1)
     gain, spread = (gains * tests).sum(0), float(np.average(averaged[~tested], weights=weights[~tested]))
@@ -60,8 +62,12 @@ def _tested(
     if (gain + share * bonus * tested) @ weights <= NETWORKS.price * len(tests) * (
         1 if head.pieces else plan.flattery
     ):
-        return None, 0 * gain, 0.0
-    return replace(head, share=min(share**0.5, head.share)), gain, share * spread
+        return None, np.zeros(count), 0.0
+    return (
+        replace(head, share=min(share**0.5, head.share)),
+        np.pad(gain, (0, count - len(gain))),
+        share * spread,
+    )
 
 
 def with_heads(chain: Chain, heads: Mapping[int, Head | None]) -> Chain:
@@ -79,7 +85,7 @@ def add_networks(fit: ChainFit, x: Array, weights: Array, plan: JointPlan, rng: 
         base = fit.on_plain(plain)
         along = list(base.along(x))
         jobs = [
-            partial(_tested, weights, tests, plan, partial(task_of, base, j, *along[j]), own)
+            partial(_tested, weights, tests, plan, partial(task_of, base, j, *along[j], plan.links), own)
             for j, own in zip(due, rng.spawn(len(due)), strict=True)
         ]
         results |= zip(due, side_by_side(*jobs), strict=True)

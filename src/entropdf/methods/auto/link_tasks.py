@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from entropdf.arrays import Array, Generator
-from entropdf.methods.auto.constants import NARROW_NETWORKS, NETWORKS, LinkNetworks
+from entropdf.methods.auto.constants import NETWORKS, LinkNetworks
 from entropdf.models.chain import Chain
 from entropdf.models.heads import Head, describe_pieces
 from entropdf.models.link import LinkLaws
@@ -138,7 +138,9 @@ def with_networks(chain: Chain, all_links: bool) -> list[int]:
     return [j for j in range(1, chain.dim) if all_links or chain.links[j].encoding.column]
 
 
-def task_of(chain: Chain, j: int, laws: LinkLaws, values: Array, head: Head | None = None) -> LinkTask:
+def task_of(
+    chain: Chain, j: int, laws: LinkLaws, values: Array, shape: LinkNetworks, head: Head | None = None
+) -> LinkTask:
     """Of link j, which may have a `head` already. All links of a chain are padded alike."""
     encodings = [link.encoding for link in chain.links]
     width = padded_size(
@@ -146,7 +148,6 @@ def task_of(chain: Chain, j: int, laws: LinkLaws, values: Array, head: Head | No
     )
     alike = [len(one.edges) + 1 for one in encodings[1:] if one.is_unordered == encodings[j].is_unordered]
     slots = padded_size(alike, PIECE_SIZES) if encodings[j].column else 0
-    shape = NETWORKS if len(values) > NETWORKS.fine_rows else NARROW_NETWORKS
     return LinkTask.of(
         laws, values, (head and head.parents) or _parents(laws, values, j), width, slots, shape
     )

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -18,7 +19,7 @@ from entropdf.training.loop import Round, Tree, train
 from entropdf.training.validation import RowSampler
 
 BATCH = 256
-CHUNK_CELLS = 2**23  # of a link's inputs, held at once
+CHUNK_CELLS = 2**22  # of a link's inputs and tables, held at once
 
 Heads = Mapping[int, Head | None]
 
@@ -37,7 +38,8 @@ def chunks_of(
     chain: Chain, x: Array, weights: Array, stretch: tuple[float, float], rng: Generator
 ) -> list[Chunk]:
     """For one pass over rows that are one `stretch` of a long training, which runs from 0 to 1."""
-    width, chunks = sum(link.encoding.features for link in chain.links), []
+    encodings, chunks = [link.encoding for link in chain.links], []
+    width = sum(one.features for one in encodings) + 3 * max(len(one.edges) for one in encodings)
     parts = np.array_split(np.arange(len(x)), len(x) * width // CHUNK_CELLS + 1)
     for rows, marks in zip(parts, pairwise(np.linspace(*stretch, len(parts) + 1)), strict=True):
         rounds = len(rows) // (NETWORKS.steps * BATCH) + 1
@@ -55,15 +57,20 @@ def teams(chain: Chain, all_links: bool) -> list[Heads]:
     return [{j: head} for j, head in heads.items()] if jax.default_backend() == "cpu" else [heads]
 
 
-def trained_on(chunk: Chunk, heads: Heads, seed: tuple[int, ...]) -> Heads:
-    tasks, starts, alike = {}, {}, defaultdict[object, list[int]](list)
+def trained_on(chunk: Chunk, heads: Heads, seed: int) -> Heads:
+    alike, trained = defaultdict[object, dict[int, LinkTask]](dict), dict[int, Head]()
     for j, head in heads.items():
-        tasks[j] = task = task_of(chunk.chain, j, *chunk.along[j], head)
-        starts[j] = task.resumed(head.member(0)) if head else task.start(1, np.random.default_rng((*seed, j)))
-        alike[task.objective, *map(np.shape, jax.tree.leaves(starts[j]))].append(j)
-    trained: dict[int, Head] = {}
-    for links in alike.values():
-        trained |= _together(chunk, {j: tasks[j] for j in links}, _joined([starts[j] for j in links], 0))
+        laws, values = chunk.along[j]
+        task = task_of(chunk.chain, j, copy(laws), values, NETWORKS, head)  # what a copy caches is let go
+        alike[task.objective][j] = task
+    for tasks in alike.values():
+        starts = [
+            task.resumed(head.member(0))
+            if (head := heads[j])
+            else task.start(1, np.random.default_rng((seed, j)))
+            for j, task in tasks.items()
+        ]
+        trained |= _together(chunk, tasks, _joined(starts, 0))
     return trained
 
 

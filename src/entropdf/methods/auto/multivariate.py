@@ -13,7 +13,7 @@ from entropdf.arrays import Array, Generator, shuffled
 from entropdf.data.observations import Observations
 from entropdf.methods.auto.blending import blend
 from entropdf.methods.auto.completion import completed
-from entropdf.methods.auto.constants import JOINT_PLANS, JointPlan
+from entropdf.methods.auto.constants import JOINT_PLANS, NARROW_NETWORKS, NETWORKS, JointPlan
 from entropdf.methods.auto.coordinates import Coordinates
 from entropdf.methods.auto.edges import trimmed
 from entropdf.methods.auto.margins import Margin
@@ -59,9 +59,10 @@ def fit_multivariate(data: Observations, effort: Effort, rng: Generator) -> Fit:
         weights = data.weights * min(data.times[0] / data.times[1], 1)
         racing = int(plan.rows * min(np.sqrt(10 / data.dim), 2))
         if len(x) < 1.5 * racing and not data.rest:
+            plan = plan if len(x) > NETWORKS.fine_rows else replace(plan, links=NARROW_NETWORKS)
             fit = blend(_race(x, weights, coordinates.margins, plan, rng).candidates, x, weights)
         else:
-            fit = _race_and_refine(data, coordinates, x, weights, racing, plan, rng)
+            fit = _race_and_refine(data, coordinates, x, weights, racing, replace(plan, links=NETWORKS), rng)
         own = {
             j: (margin.curve, margin.parameters, margin.data)
             for j, margin in enumerate(coordinates.margins)

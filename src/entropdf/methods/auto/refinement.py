@@ -31,7 +31,7 @@ class Lesson:
     weights: Array
     scores: list[Array]  # for each mixture
     chunks: "list[list[Chunk]]"  # for each chain  # noqa: UP037 (a dataclass would import JAX to read this)
-    seed: tuple[int, ...]
+    seed: int
     cells: int
 
     def __sizeof__(self) -> int:
@@ -61,7 +61,7 @@ class _LinkLearner:
     def taught(self, lesson: Lesson) -> _LinkLearner:
         heads = self.heads
         for chunk in lesson.chunks[self.index]:
-            heads = trained_on(chunk, heads, (*lesson.seed, self.index))
+            heads = trained_on(chunk, heads, lesson.seed + self.index)
         return _LinkLearner(self.index, heads)
 
 
@@ -94,7 +94,7 @@ class Refinement(Record, saved="refinement: columns mixtures chains all_links re
         chunks = [
             chunks_of(chain, to_scores(warps, x)[0], weights, stretch, rng) for warps, chain in self.chains
         ]
-        return Lesson(weights, scores, chunks, (int(rng.integers(2**32)),), x.size)
+        return Lesson(weights, scores, chunks, int(rng.integers(2**32)), x.size)
 
     def learners(self) -> list[Learner]:
         return [

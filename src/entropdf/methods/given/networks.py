@@ -18,7 +18,6 @@ from entropdf.training.loop import Round, Tree, losses_on, train
 from entropdf.training.validation import Plateaus, RowSampler, held_out, padded_blocks, stacking_weights
 
 SHAPE = LinkNetworks(
-    activation="swish",
     parts=3,
     batch=64,
     steps=50,

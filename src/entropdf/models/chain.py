@@ -97,7 +97,7 @@ class Chain(Law, saved="chain: frame inputs links"):
             context.add(link.encoding, snapped, scores)
         return self._unframed(z), log_weights
 
-    def untilted(self) -> Law:
+    def untilted(self) -> Chain:
         return replace(self, links=tuple(replace(link, head=None) for link in self.links))
 
     def explain(self, names: Sequence[str]) -> list[str]:

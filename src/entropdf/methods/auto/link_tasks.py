@@ -16,6 +16,7 @@ from entropdf.training.objectives import LinkBatch, LinkLikelihood
 
 LIMIT = 9.0  # of scores in training
 PROBE_ROWS = 4000
+TABLE_ROWS = 4096  # at a time, so that temporaries stay small
 # A few sizes serve all links, so that few programs are compiled.
 INPUT_SIZES, PIECE_SIZES = (16, 32, 64, 128), (12, 48, 256)
 
@@ -44,28 +45,17 @@ class LinkTask:
     ) -> LinkTask:
         """`ends` are `(4, rows)`: those of each value's interval and of its window, in place of its cell."""
         encoding, inputs, count = laws.link.encoding, laws.context.network_inputs(parents), len(values)
-        pieces, tables = len(encoding.edges) + 1 if slots else 0, [np.empty((0, count))] * 3
-        scores = laws.end_scores(np.array(encoding.cell_around(values)) if ends is None else ends)
-        if slots:
-            index, edges, spare = (
-                encoding.edges.searchsorted(values),
-                laws.edge_scores,
-                ((0, slots - pieces), (0, 0)),
-            )
-            scores = np.r_[scores, np.take_along_axis(edges, np.array([index, index + 1]), 0)]
-            log_plain, means = describe_pieces(edges, not encoding.is_unordered)
-            flags = np.arange(slots)[:, None] == index
-            tables = [flags, np.pad(log_plain, spare, constant_values=-80), np.pad(means, spare)]
-        tables = [
-            np.ascontiguousarray(np.broadcast_to(table.T, (count, len(table))), np.float32)
-            for table in (scores.clip(-LIMIT, LIMIT), *tables)
-        ]
-        padded = np.pad(inputs.astype(np.float32, order="C"), ((0, 0), (0, width - inputs.shape[1])))
-        rows = LinkBatch(padded, np.ones(count), *tables)
+        pieces = len(encoding.edges) + 1 if slots else 0
+        ends = np.array(encoding.cell_around(values)) if ends is None else ends
+        blocks = (np.s_[start : start + TABLE_ROWS] for start in range(0, count, TABLE_ROWS))
+        tables = [_tables(laws.take(some), values[some], ends[:, some], slots) for some in blocks]
+        padded = np.zeros((count, width), np.float32)
+        padded[:, : inputs.shape[1]] = inputs
+        rows = LinkBatch(padded, np.ones(count), *map(np.concatenate, zip(*tables, strict=True)))
         objective = LinkLikelihood(
             0 if encoding.is_unordered else shape.parts,
             slots,
-            len(scores) > 2,
+            rows.scores.shape[1] > 2,
             shape.plain_share,
             shape.activation,
         )
@@ -106,6 +96,21 @@ class LinkTask:
         return Head(
             layers, 1 - self.shape.plain_share, self.pieces, self.parents, skip, self.shape.activation
         )
+
+
+def _tables(laws: LinkLaws, values: Array, ends: Array, slots: int) -> list[Array]:
+    """The last four arrays of a `LinkBatch`."""
+    encoding, scores, tables = laws.link.encoding, laws.end_scores(ends), [np.empty((0, 1))] * 3
+    if slots:
+        index, edges = encoding.edges.searchsorted(values), laws.edge_scores
+        scores = np.r_[scores, np.take_along_axis(edges, np.array([index, index + 1]), 0)]
+        log_plain, means = describe_pieces(edges, not encoding.is_unordered)
+        flags, spare = np.arange(slots)[:, None] == index, ((0, slots - len(means)), (0, 0))
+        tables = [flags, np.pad(log_plain, spare, constant_values=-80), np.pad(means, spare)]
+    return [
+        np.ascontiguousarray(np.broadcast_to(table.T, (len(values), len(table))), np.float32)
+        for table in (scores.clip(-LIMIT, LIMIT), *tables)
+    ]
 
 
 def _parents(laws: LinkLaws, values: Array, j: int) -> tuple[int, ...]:

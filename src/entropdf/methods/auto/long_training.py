@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from copy import copy
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -38,6 +37,7 @@ def chunks_of(
     chain: Chain, x: Array, weights: Array, stretch: tuple[float, float], rng: Generator
 ) -> list[Chunk]:
     """For one pass over rows that are one `stretch` of a long training, which runs from 0 to 1."""
+    chain = chain.untilted()
     encodings, chunks = [link.encoding for link in chain.links], []
     width = sum(one.features for one in encodings) + 3 * max(len(one.edges) for one in encodings)
     parts = np.array_split(np.arange(len(x)), len(x) * width // CHUNK_CELLS + 1)
@@ -60,8 +60,7 @@ def teams(chain: Chain, all_links: bool) -> list[Heads]:
 def trained_on(chunk: Chunk, heads: Heads, seed: int) -> Heads:
     alike, trained = defaultdict[object, dict[int, LinkTask]](dict), dict[int, Head]()
     for j, head in heads.items():
-        laws, values = chunk.along[j]
-        task = task_of(chunk.chain, j, copy(laws), values, NETWORKS, head)  # what a copy caches is let go
+        task = task_of(chunk.chain, j, *chunk.along[j], NETWORKS, head)
         alike[task.objective][j] = task
     for tasks in alike.values():
         starts = [

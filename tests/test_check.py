@@ -10,6 +10,7 @@ from scipy import special, stats
 
 import entropdf
 from entropdf import DataError, check
+from entropdf.assess import held_out
 
 
 def correlated(n, rng, correlation=0.6):
@@ -114,6 +115,18 @@ def test_training_rows_are_scored_by_refits():
     overfitted = entropdf.fit(x, entropdf.NeuralMaxEnt((16, 8), weight_decay=0), effort="fast")
     own, honest = (check(overfitted, x, trained=flag)["likelihood"].statistic for flag in (False, None))
     assert own > stats.norm.logpdf(x).mean() > honest + 0.2
+
+
+def test_several_columns_are_scored_by_the_folds_of_their_fit(monkeypatch, tmp_path):
+    r = np.random.default_rng(6)
+    x = r.normal(size=(20_300, 8)) + r.integers(3, size=(20_300, 1)) * r.normal(size=8) * 2
+    entropdf.fit(x[:300], effort="fast").save(tmp_path / "model")
+    density = entropdf.load(tmp_path / "model")
+    monkeypatch.setattr(held_out, "refit", None)
+    fresh, own = density.logpdf(x[300:]).mean(), density.logpdf(x[:300])
+    found = check(density, x[:300])["likelihood"].statistic
+    assert own.mean() - found > 0.15
+    assert found == pytest.approx(fresh, abs=2 * own.std() / np.sqrt(300))
 
 
 def test_a_box_is_not_failed_by_the_rows_that_set_it():

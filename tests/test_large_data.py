@@ -18,8 +18,13 @@ from scipy import stats
 import entropdf
 from entropdf import DataError, limits
 from entropdf.data import parts, source
+from entropdf.data.declared import Declared
 from entropdf.methods.auto import multivariate, race, refinement
+from entropdf.methods.auto.chains import fit_chain
 from entropdf.methods.auto.constants import JOINT_PLANS
+from entropdf.methods.auto.link_networks import with_heads
+from entropdf.methods.auto.long_training import chunks_of, trained_on
+from entropdf.methods.auto.margins import Margin
 from entropdf.methods.auto.refinement import Refinement
 from entropdf.methods.given import refinement as given_refinement
 
@@ -92,6 +97,24 @@ def test_networks_learn_from_all_rows(small_limits, tmp_path, monkeypatch):
     density = entropdf.fit(tmp_path / "waves.parquet")
     assert np.mean((truth - density.logpdf(np.c_[a, b]))[:20_000]) < 0.03
     assert "networks trained on all rows" in density.report.summary
+
+
+def test_links_in_one_program_learn_what_each_would_alone():
+    r, x = np.random.default_rng(0), FRESH[:12_000] ** 2
+    margins = [Margin.of_values(values, np.ones(300), "fast", r) for values in x[:300].T]
+    chain = fit_chain(x[:300], np.ones(300), [0, 1, 2], margins, 1, "fast", r).chain
+    (chunk,) = chunks_of(chain, x, np.ones(len(x)), (0, 1), r)
+    together, alone = trained_on(chunk, {1: None, 2: None}, 0)[2], trained_on(chunk, {2: None}, 0)[2]
+    np.testing.assert_allclose(together.layers[-1][0], alone.layers[-1][0], atol=1e-4)
+    assert with_heads(chain, {2: together}).logpdf(x).mean() > chain.logpdf(x).mean() + 0.01
+
+
+def test_slices_of_buckets_hold_every_row_once(small_limits, sorted_file, frame, monkeypatch):
+    monkeypatch.setattr(source, "SLICE_CELLS", 50_000)
+    reading = source.open_source(sorted_file, None, Declared(), {}).read()
+    slices = [one(lambda rows: rows.lower[:, 0]) for one in reading.rest]
+    np.testing.assert_array_equal(np.sort(np.concatenate([reading.held.lower[:, 0], *slices])), frame["a"])
+    assert len(slices) == 12 and all(abs(one.mean() - 5) < 0.04 for one in slices)
 
 
 def test_an_interrupted_fit_resumes(small_limits, sorted_file, tmp_path, monkeypatch):

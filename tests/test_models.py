@@ -5,9 +5,11 @@ import pytest
 from scipy import integrate, stats
 
 from entropdf.models import families
+from entropdf.models.lookup import Lookup
 from entropdf.models.normal_mixture import NormalMixture
-from entropdf.models.student_mixture import StudentMixture
+from entropdf.models.student_mixture import NORMAL_DOF, StudentMixture
 from entropdf.models.unit_tilt import Axis, TrainedTilt, Units
+from entropdf.training.em import Expectation, Mixtures, Shrinkage
 
 EDGES = np.r_[-np.inf, np.linspace(0, 4, 200), np.inf]
 QUARTILES = np.array([1.0, 1.7, 2.6])
@@ -63,3 +65,26 @@ def test_student_mixtures_match_scipy(dof):
     x[:, 1] = 0.7
     expected = law.logpdf(x[:20]) - law.marginal([1]).logpdf(x[:1, [1]])
     np.testing.assert_allclose(law.given([1], x[0, [1]]).logpdf(x[:20, [0, 2]]), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("dof", [4.0, NORMAL_DOF])
+@pytest.mark.parametrize("width", [0.5, 1e-4])
+def test_a_step_of_em_in_either_precision(dof, width):
+    r = np.random.default_rng(0)
+    means, shapes = np.array([[0.0, 0], [3, 4]]), np.array([np.eye(2), width**2 * np.eye(2)])
+    x = np.r_[r.normal(size=(30_000, 2)), r.normal(means[1], width, (30_000, 2))]
+    state, rows = Mixtures(np.full((1, 2), 0.5), means[None], shapes[None], dof), Expectation(x, False)
+    parts = np.array(
+        [stats.multivariate_t(*part, df=dof).pdf(x) / 2 for part in zip(means, shapes, strict=True)]
+    )
+    np.testing.assert_allclose(rows.log_densities(state)[0], np.log(parts.sum(0)), atol=1e-3)
+    pulls = parts[1] / parts.sum(0) / (dof + ((x - means[1]) ** 2).sum(1) / width**2)
+    stepped = rows.run(state, np.ones((1, len(x))), Shrinkage(0, 0), 1)
+    np.testing.assert_allclose(stepped.means[0, 1], np.average(x, 0, pulls), atol=1e-4 * width)
+
+
+def test_a_look_up_is_a_binary_search():
+    r = np.random.default_rng(0)
+    knots = np.sort(np.r_[r.random(3000) ** 4, [0.5] * 3])
+    x = np.r_[r.random(50_000), knots, np.nextafter(knots, 0), 0, 1]
+    np.testing.assert_array_equal(Lookup(knots, lambda p: p)(x), knots.searchsorted(x, "right"))

@@ -6,13 +6,16 @@ import signal
 import stat
 import subprocess
 import sys
+import threading
 import time
+from concurrent.futures import CancelledError
 
 import numpy as np
 import pytest
 
 import entropdf
 from entropdf.atomic import atomic_path
+from entropdf.parallel import on_all_cores, side_by_side, stop_if_abandoned
 
 VALUES = np.random.default_rng(0).normal(size=60)
 posix = pytest.mark.skipif(os.name != "posix", reason="needs file modes and signals")
@@ -50,6 +53,31 @@ def test_answers_do_not_depend_on_the_number_of_cores(monkeypatch):
         density = entropdf.fit(rows, effort="fast")
         answers.append([*density.logpdf(density.sample(50_000, rng=0)), density.probability([3, 7]).value])
     assert answers[0] == answers[1]
+
+
+def test_threads_nest_and_stop_when_their_caller_fails(monkeypatch):
+    monkeypatch.setattr(os, "process_cpu_count", lambda: 3)
+    table = on_all_cores(lambda i: on_all_cores(lambda j: (i, j), range(20)), range(20))
+    assert table == [[(i, j) for j in range(20)] for i in range(20)]
+    with pytest.raises(ZeroDivisionError):
+        on_all_cores(lambda i: 1 / (i - 13), range(20))
+    started, stopped = threading.Event(), threading.Event()
+
+    def interrupted():
+        started.wait(30)
+        raise KeyboardInterrupt
+
+    def endless():
+        started.set()
+        with pytest.raises(CancelledError):
+            for _ in range(3000):
+                stop_if_abandoned()
+                time.sleep(0.01)
+        stopped.set()
+
+    with pytest.raises(KeyboardInterrupt):
+        side_by_side(interrupted, endless)
+    assert stopped.wait(30)
 
 
 def test_compare_inside_the_only_thread_of_a_cluster():

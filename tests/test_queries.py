@@ -9,6 +9,7 @@ from scipy import integrate, stats
 
 import entropdf
 from entropdf.data.column import Column
+from entropdf.density.pairs import Pairs
 from entropdf.methods.auto.chains import fit_chain
 from entropdf.methods.auto.margins import Margin
 from entropdf.models.compound import Stack, Warped
@@ -291,3 +292,23 @@ def test_the_best_order_puts_a_cause_first(banana):
     chain = banana.marginal(["b", "a"]).triangular("best")
     assert chain.order == ("a", "b")
     assert chain.distance < 1e-3
+
+
+def test_a_pair_out_of_more_columns():
+    def sample(n, rng, noise=0.4):
+        a = rng.gamma(5, size=n)
+        return np.c_[rng.normal(size=n), a, rng.normal(np.sin(a), noise)]
+
+    def pair(x):
+        return stats.gamma(5).logpdf(x[:, 0]) + stats.norm.logpdf(x[:, 1], np.sin(x[:, 0]), 0.4)
+
+    columns = [Column("a", seen=(-4, 4)), Column("b", low=0, seen=(0.5, 15)), Column("c", seen=(-2, 2))]
+    law, r = (
+        Opaque(3, lambda x: stats.norm.logpdf(x[:, 0]) + pair(x[:, 1:]), sample),
+        np.random.default_rng(1),
+    )
+    marginal, fresh = density_of(law, columns).marginal([1, 2]), sample(50_000, r)[:, 1:]
+    assert "131,072" in marginal.report.notes[-1]
+    assert np.mean(1 - 1 / np.cosh((pair(fresh) - marginal.logpdf(fresh)) / 2)) < 7e-4
+    assert marginal.region(0.9).contains(fresh).mean() == pytest.approx(0.9, abs=0.01)
+    assert Pairs(columns, sample(2**17, r, 0.003))([1, 2], r) is None  # a ridge is left to a whole fit

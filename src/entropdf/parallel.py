@@ -3,12 +3,12 @@
 import os
 import sys
 import threading
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from contextvars import copy_context
-from functools import cache, partial
+from contextvars import ContextVar, copy_context
+from functools import cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from entropdf.progress import progress
 
 MAX_THREADS = 8
 _BLAS_LOCK = threading.Lock()
+_ABANDONED = ContextVar[tuple[threading.Event, ...]]("abandoned", default=())
 
 
 def active_client() -> Any:
@@ -101,37 +102,39 @@ def on_all_cores[Item, Result](
 ) -> list[Result]:
     """`function` of each item, in order, on threads. It must spend its time in NumPy or JAX.
 
-    The caller works too, and never waits for a helper that has not started, so calls may be nested.
+    The caller takes the first item, and waits for no helper that has not started, so calls may be nested.
     """
     if len(items) < fewest or (threads := min(os.process_cpu_count() or 1, MAX_THREADS)) == 1:
         return [function(item) for item in items]
-    waiting, results = deque(range(len(items))), dict[int, Result]()
+    waiting, results, is_abandoned = iter(range(1, len(items))), dict[int, Result](), threading.Event()
 
-    def work() -> None:
-        try:
-            for index in iter(partial(_next_of, waiting), None):
-                results[index] = function(items[index])
-        finally:
-            waiting.clear()  # an error, or Ctrl-C, stops the others after their present item
+    def work(indices: Iterator[int]) -> None:
+        for index in indices:
+            if is_abandoned.is_set():
+                return
+            results[index] = function(items[index])
+
+    def help_out() -> None:
+        _ABANDONED.set((*_ABANDONED.get(), is_abandoned))
+        work(waiting)
 
     with one_blas_thread():
         pool = _helpers(os.getpid(), threads)
-        helpers = [pool.submit(copy_context().run, work) for _ in range(min(threads, len(items)) - 1)]
+        helpers = [pool.submit(copy_context().run, help_out) for _ in range(min(threads, len(items)) - 1)]
         try:
-            work()
+            work(chain([0], waiting))
+            for helper in helpers:
+                if not helper.cancel():
+                    helper.result()
         finally:
-            started = [helper for helper in helpers if not helper.cancel()]
-            wait(started)
-    for helper in started:
-        helper.result()
+            is_abandoned.set()
     return [results[index] for index in range(len(items))]
 
 
-def _next_of(waiting: deque[int]) -> int | None:
-    try:
-        return waiting.popleft()
-    except IndexError:
-        return None
+def stop_if_abandoned() -> None:
+    """For long loops: an error or Ctrl-C in the thread that waits for this one ends it too."""
+    if any(event.is_set() for event in _ABANDONED.get()):
+        raise CancelledError
 
 
 def side_by_side(*jobs: Callable[[], Any]) -> list[Any]:

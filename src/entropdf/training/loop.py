@@ -11,6 +11,7 @@ import numpy as np
 import optax
 
 from entropdf.arrays import Array
+from entropdf.parallel import stop_if_abandoned
 
 Tree = Any
 # (parameters, batch, shared) -> a loss for each member. It must be hashable: it keys the compiled program.
@@ -87,6 +88,7 @@ def train(
     state, shared = jax.device_put(((parameters, parameters, moments), single_precision(shared)))
     history = [np.nan_to_num(validate(state[1]), nan=np.inf)] if validate else []
     for current in rounds:
+        stop_if_abandoned()
         settings = (current.rate, current.averaging, current.decay)
         state = _advance(
             objective, state, single_precision(current.batches), shared, single_precision(settings)

@@ -417,7 +417,7 @@ class Density(Model, saved="density: columns law report tilted evidence"):
         curve, column = self.curve, self.columns[0]
         rows, shape = points.as_points(x, self.columns)
         result = in_threads(
-            lambda block: function(curve, column.to_model(block, side)), rows[:, 0], LINE_BLOCK
+            lambda block: function(curve, column.to_model(block, side)), rows[:, 0], points.LINE_QUERY
         )
         return result.reshape(shape)[()]
 
@@ -425,7 +425,9 @@ class Density(Model, saved="density: columns law report tilted evidence"):
         curve, column, p = self.curve, self.columns[0], as_numbers(p, "the probabilities")
         if column.has_cells:  # rounding error must not carry the quantile of a cdf into the next cell
             p = p * (1 + downwards * 1e-13 * (1 - p > 1e-12))
-        result = in_threads(lambda block: column.to_user(function(curve, block)), p.ravel(), LINE_BLOCK)
+        result = in_threads(
+            lambda block: column.to_user(function(curve, block)), p.ravel(), points.LINE_QUERY
+        )
         return result.reshape(p.shape)[()]
 
 

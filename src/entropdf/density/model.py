@@ -14,7 +14,7 @@ from entropdf.models.law import Law
 from entropdf.parallel import on_all_cores
 from entropdf.record import Record
 
-LINE_BLOCK, SPACE_BLOCK = 32768, 4096  # rows at a time, in one dimension and in several
+LINE_BLOCK, SPACE_BLOCK = 32768, 4096  # draws from one seed, in one dimension and in several
 
 
 @dataclass(frozen=True, eq=False, repr=False)

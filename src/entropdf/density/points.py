@@ -16,6 +16,8 @@ from entropdf.parallel import in_threads
 
 # Past a bound that was only inferred nothing is drawn, yet a new row that lies there still gets a score.
 LOG_PAST_BOUND = -70.0
+# Rows at a time, in one dimension and in several. With fewer, threads wait for the interpreter.
+LINE_QUERY, SPACE_QUERY = 2**17, 5120
 
 
 def as_points(x: Any, columns: Sequence[Column]) -> tuple[Array, tuple[int, ...]]:
@@ -168,7 +170,7 @@ def log_density(columns: Sequence[Column], law: Law, x: Array) -> Array:
         lower, upper, offsets = placed(columns, x)
         return offsets + law.mean_logpdf(lower, upper)
 
-    return in_threads(block, x, 32768 if len(columns) == 1 else 5120) if len(x) else np.empty(0)
+    return in_threads(block, x, LINE_QUERY if len(columns) == 1 else SPACE_QUERY) if len(x) else np.empty(0)
 
 
 def log_height(columns: Sequence[Column], law: Law, x: Array) -> Array:

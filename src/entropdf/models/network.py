@@ -59,7 +59,7 @@ def evaluate(layers: Layers, activation: str, x: Array) -> Array:
     """`forward` in NumPy, a few rows at a time, so that the hidden layers stay in the cache."""
     if not isinstance(x, np.ndarray):
         return forward(layers, activation, x)
-    rows = max(2**15 // layers[0][1].size, 64)
+    rows = max(2**17 // layers[0][1].size, 64)
     blocks = [
         forward(layers, activation, x[start : start + rows]) for start in range(0, max(len(x), 1), rows)
     ]

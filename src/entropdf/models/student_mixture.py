@@ -128,9 +128,9 @@ class StudentMixture(Law, saved="student-mixture: weights means shapes dof"):
 
     def logpdf(self, x: Array) -> Array:
         if isinstance(x, np.ndarray) and self._quadratic is not None:
-            return in_blocks(self._summed, x, max(2**16 // max(self._quadratic.shape), 64))
+            return in_blocks(self._summed, x, max(2**18 // max(self._quadratic.shape), 64))
         return in_blocks(
-            lambda block: logsumexp(self.log_parts(block)), x, max(2**16 // self.means.size, 128)
+            lambda block: logsumexp(self.log_parts(block)), x, max(2**18 // self.means.size, 128)
         )
 
     def sample(self, n: int, rng: Generator) -> Array:

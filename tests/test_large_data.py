@@ -252,6 +252,12 @@ def test_workers_read_the_files(cluster, small_limits, frame, tmp_path, monkeypa
         rows.loc[[5, 39_000], "a"] = -99  # once in each of two pieces, which neither would notice
         with pytest.raises(DataError, match=r"-99 in 'a' \(2 of the cells"):
             entropdf.fit(written(rows))
+    for index in range(4, 9):  # enough for a piece without rows
+        (tmp_path / "folder" / f"{index}.csv").write_text("a,side\n")
+    clean = entropdf.fit(written(rows.replace(-99, 5)), effort="fast", columns=["a", "side"])
+    assert clean.report.rows == 40_000
+    for index in range(4, 9):
+        (tmp_path / "folder" / f"{index}.csv").unlink()
     with pytest.raises(DataError, match="first in row 39000"):
         entropdf.fit(written(rows.replace(-99, 5).assign(w=1 - 2 * (rows.index == 39_000))), weights="w")
 

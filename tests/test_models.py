@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
+from entropdf.methods.auto.mixtures import grow_mixtures
 from entropdf.models import families
 from entropdf.models.lookup import Lookup
 from entropdf.models.normal_mixture import NormalMixture
@@ -81,6 +82,12 @@ def test_a_step_of_em_in_either_precision(dof, width):
     pulls = parts[1] / parts.sum(0) / (dof + ((x - means[1]) ** 2).sum(1) / width**2)
     stepped = rows.run(state, np.ones((1, len(x))), Shrinkage(0, 0), 1)
     np.testing.assert_allclose(stepped.means[0, 1], np.average(x, 0, pulls), atol=1e-4 * width)
+
+
+def test_many_rows_in_folds_choose_the_degrees_of_freedom():
+    r = np.random.default_rng(0)
+    x = stats.multivariate_t(np.zeros(3), df=5).rvs(40_000, r)
+    assert next(grow_mixtures(x, np.ones(len(x)), 3, r)).state.dof == 5
 
 
 def test_a_look_up_is_a_binary_search():

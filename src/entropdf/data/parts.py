@@ -151,11 +151,11 @@ def _read_piece(piece: TableFile, declared: Declared) -> tuple[Measurements, Fin
 
 
 class ClusterFileParts(DaskParts):
-    """The workers read the pieces of a file or folder that they all can see."""
+    """The workers read the pieces of a file or folder that they all see. If that fails, it is read here."""
 
     def __init__(self, file: TableFile, pieces: list[TableFile], declared: Declared) -> None:
         self._read = [_task(partial(_read_piece, piece, declared))() for piece in pieces]
-        self._here = FileParts(file, declared)
+        self._here, self._has_failed = FileParts(file, declared), False
         super().__init__([read[0] for read in self._read])
 
     def fold[Result](
@@ -163,11 +163,14 @@ class ClusterFileParts(DaskParts):
     ) -> Result:
         try:
             result, findings = dask.compute(self._folded(function, join), [read[1] for read in self._read])
-        except DataError:
-            self._here.fold(len, max)  # a piece does not know its rows' numbers, so this words the error
-            raise
+        except DataError:  # a piece knows neither its rows' numbers nor what the others hold
+            self._has_failed = True
+            return self._here.fold(function, join)
         self._here.file.conclude(findings)
         return result
+
+    def deal(self, shares: Array, labels: Sequence[Labels]) -> list[Bucket]:
+        return self._here.deal(shares, labels) if self._has_failed else super().deal(shares, labels)
 
 
 def parts_of(file: TableFile, declared: Declared) -> Parts:

@@ -101,9 +101,8 @@ def _with_far_tails(model: Model, j: int, curve: Curve, curves: Sequence[Curve |
     ordered = [
         one if other.kind == "continuous" else None for one, other in zip(curves, model.columns, strict=True)
     ]
-    targets = FarDraws.of(model.law, ordered, model._draws, 10 * share * np.eye(model.dim)[j]).quantiles(
-        j, level
-    )
+    far = FarDraws.of(model.law, ordered, model._draws, 10 * share * np.eye(model.dim)[j])
+    targets = far.quantiles(j, level)
     inner, sources = (curve.from_normal(special.ndtri([p, 1 - p])) for p in (share, level))
     clear = [(column.cells > inner[0]).all(), (column.cells < inner[1]).all()]
     law = Warped((stretch_between(curve, share, sources, np.where(clear, targets, np.nan)),), curve)

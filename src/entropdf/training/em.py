@@ -21,10 +21,8 @@ from entropdf.models.student_mixture import (
 from entropdf.parallel import on_all_cores
 
 BLOCK_CELLS = 100_000
-DOF_ROWS = 4000  # that choose the degrees of freedom
-MOST_CANCELLING = (
-    1e3  # a part's mean square over its variance given the other columns, for single precision to do
-)
+DOF_ROWS = 3000  # at least: of more, only some choose the degrees of freedom
+MOST_CANCELLING = 1e3  # in single precision: a part's mean square over its variance given the other columns
 FLOORS = {4: 3e-6, 8: 1e-10}  # of a variance over its mean square, by the bytes of the sums
 _DOFS = np.array([1.0, 1.5, 2.2, 3, 4, 5, 6.5, 9, 13, 20, 40, NORMAL_DOF])
 
@@ -79,9 +77,9 @@ class Expectation:
         self._features = cache(lambda dtype: quadratic_features(x.astype(dtype)))
 
     def _sweep[Result](
-        self, state: Mixtures, work: Callable[[slice, Array, Array, Array], Result], most: int | None = None
+        self, state: Mixtures, work: Callable[[slice, Array, Array, Array], Result], stride: int = 1
     ) -> list[Result]:
-        """`work` on each block of the rows, or of the first `most`.
+        """`work` on each block of the rows, or of every so many.
 
         It gets their slice, their features, their squared Mahalanobis distances `(folds, parts, rows)`, and
         each part's log-weight over its volume.
@@ -90,7 +88,7 @@ class Expectation:
         precisions = terms[..., 1 + self.dim :][..., np.equal(*upper_pairs(self.dim))]
         cancelling = (precisions * (state.means**2 + state.shapes.diagonal(axis1=-1, axis2=-2))).max()
         is_benign = cancelling < MOST_CANCELLING and self._largest < 1e4 and np.abs(terms).max() < 1e12
-        features = self._features(np.float32 if is_benign else np.float64)[:, :most]
+        features = np.ascontiguousarray(self._features(np.float32 if is_benign else np.float64)[:, ::stride])
         flat, count = terms.reshape(-1, len(features)).astype(features.dtype), features.shape[1]
         offsets = (np.log(state.weights) - np.linalg.slogdet(state.shapes)[1] / 2).astype(np.float32)
 
@@ -155,8 +153,8 @@ class Expectation:
 
     def best_dof(self, state: Mixtures, weights: Array) -> float:
         """Among the neighbouring values, with the scale that keeps the typical distance."""
-        some = weights[:2, :DOF_ROWS] * weights[0].sum() / max(weights[0, :DOF_ROWS].sum(), 1e-300)
-
+        stride = max(len(self.x) // DOF_ROWS, 1)
+        some = weights[:2, ::stride] * stride
         index = int(np.abs(np.log(_DOFS / state.dof)).argmin())
         options = _DOFS[max(index - 2, 0) : index + 3].tolist()
 
@@ -169,7 +167,7 @@ class Expectation:
             return found
 
         first = Mixtures(state.weights[:2], state.means[:2], state.shapes[:2], state.dof)
-        totals = np.sum(self._sweep(first, fits, DOF_ROWS), axis=0)
+        totals = np.sum(self._sweep(first, fits, stride), axis=0)
         return options[np.argmax(totals + np.equal(options, NORMAL_DOF))]
 
     def maximise(self, shares: Array, shrinkage: Shrinkage, dof: float) -> Mixtures:

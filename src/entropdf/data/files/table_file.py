@@ -139,7 +139,7 @@ class TableFile:
         return (replace(self._recoded(table), is_part=True) for table in self._groups())
 
     def pieces(self) -> list[TableFile]:
-        """Runs of files or of row groups that can be read apart. None, if one would be too large to hold."""
+        """Runs of files or of row groups that can be read apart; none if one would be too large to hold."""
         pieces = []
         for source in self._source.split(limits.BUCKET_CELLS // len(self.names)):
             if source.estimated_rows * len(self.names) > limits.MAX_PIECE_CELLS:

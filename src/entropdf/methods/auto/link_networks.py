@@ -92,9 +92,8 @@ def add_networks(fit: ChainFit, x: Array, weights: Array, plan: JointPlan, rng: 
         gains = {j: gain for j, (_, gain, _) in results.items()}
         old = list(fit.chain.along(x)) if plain else []
         for j in plain:
-            gains[j] = gains[j] + (along[j][0].logpdf(along[j][1]) - old[j][0].logpdf(old[j][1])) * tests.any(
-                0
-            )
+            (laws, values), (old_laws, _) = along[j], old[j]
+            gains[j] = gains[j] + (laws.logpdf(values) - old_laws.logpdf(values)) * tests.any(0)
         if not (worse := {j for j in plain if gains[j] @ weights < 0}):
             break
         # Networks read a link's residuals, so they are trained again when it changes back.

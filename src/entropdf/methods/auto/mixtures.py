@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -30,7 +31,8 @@ class MixtureFit:
     def parts(self) -> int:
         return self.state.weights.shape[1]
 
-    def finish(self) -> StudentMixture:
+    @cached_property
+    def finished(self) -> StudentMixture:
         """Let every fold see all rows, and average them. Folds that come to agree count once."""
         folds = len(self.state.weights)
         state = self.rows.run(self.state, np.tile(self.weights, (folds, 1)), self.shrinkage, 6)

@@ -88,7 +88,10 @@ class _Mixtures:
         ):
             self.fits.append(fit)
             name, count = str(fit.state[0]), fit.state[0].parameters
-            tested, build = fit.held_out + self.view.log_slopes, partial(self._build, fit.finish)
+            tested, build = (
+                fit.held_out + self.view.log_slopes,
+                partial(self._build, lambda fit=fit: fit.finished),
+            )
             if not self.race.smooth:  # the fit saw a place within each cell, and the law does not
                 some, law = self.race.x[:CELL_ROWS], fit.state[0]
                 gains = self._build(lambda law=law: law).logpdf(some) - Warped(self.view.warps, law).logpdf(
@@ -179,7 +182,7 @@ class Race:
     def refinement(self) -> Refinement:
         """The models that more rows could improve."""
         close = [mixtures for mixtures in self._mixtures if mixtures.score > self.best_score - 0.05]
-        mixtures = tuple((one.view.warps, one.view.name, one.best.finish()) for one in close)
+        mixtures = tuple((one.view.warps, one.view.name, one.best.finished) for one in close)
         chains = tuple(
             (view.warps, fit.on_plain(fit.plain if self.plan.networks else ()))
             for fit, view in self._chains

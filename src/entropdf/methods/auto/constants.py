@@ -33,6 +33,7 @@ class Search:
     far_bound: float = 8.0  # spreads from the median; no family but Weibull's starts at a bound past that
     rows_for_networks: float = 30.0
     rows_per_part: float = 8.0  # of a mixture
+    many_rows: float = 2e5  # past these, one step can't tell a mixture's best start
     bumps: float = 6.0  # of a smooth network, at most, for each rows ** 0.3
     firmest: float = 0.05  # its weight decay for each row, at most: any firmer, it is its reference again
     least_evidence: float = -1.5  # nats over its reference, for it to be fitted

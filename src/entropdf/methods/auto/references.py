@@ -115,9 +115,12 @@ def _parts(fit: Estimate) -> Parts:
 
 
 def _best(model: NormalMixture, starts: list[Parts], cells: Cells, steps: int) -> Estimate | None:
-    """Finish the start that leads after a step, counting half of what its next one promises."""
-    tried = [fit for start in starts if (fit := maximise(model, model.pack(*start), cells, steps=1))]
-    return improved(max(tried, key=lambda fit: fit.objective + fit.step()[1] / 2), steps) if tried else None
+    """Finish the start that leads after two steps. On fewer rows, the second's promise stands in for it."""
+    taken, trust = (2, 0) if cells.size > SEARCH.many_rows else (1, 0.5)
+    tried = [fit for start in starts if (fit := maximise(model, model.pack(*start), cells, steps=taken))]
+    if not tried:
+        return None
+    return improved(max(tried, key=lambda fit: fit.objective + trust * fit.step()[1]), steps)
 
 
 def _added(fit: Estimate) -> Iterator[Parts]:
